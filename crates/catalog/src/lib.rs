@@ -1,0 +1,1 @@
+//! Internal to rowmark: catalogs, which turn names into tables

@@ -1,0 +1,51 @@
+//! What the engine needs from the connection that runs a statement.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rowmark_spark::Semantics;
+use rowmark_sql::{Name, ast};
+use rowmark_table::{Result, Table, WriteMode};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Files, Progress};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub semantics: Semantics,
+    /// Overrides the write modes of every table.
+    pub write_mode: Option<WriteMode>,
+    /// Whether `INSERT OVERWRITE` replaces only the partitions that it writes to.
+    pub dynamic_overwrite: bool,
+}
+
+/// The surroundings of one statement.
+#[derive(Clone)]
+pub struct Context {
+    pub resolver: Arc<dyn Resolver>,
+    pub progress: Arc<Progress>,
+    pub cancel: CancellationToken,
+}
+
+/// Says what the names in a statement stand for.
+#[async_trait]
+pub trait Resolver: Send + Sync {
+    async fn resolve(&self, name: &Name) -> Result<Source>;
+}
+
+pub enum Source {
+    /// Every name for one table gives the same `id`, so that a statement sees one snapshot of it.
+    Table { id: String, table: Arc<dyn Table> },
+    View(View),
+    Files(Files),
+}
+
+/// A stored query. It is planned afresh at each use, and so reads its tables as they are then.
+#[derive(Clone)]
+pub struct View {
+    pub query: Arc<ast::Query>,
+    /// Other names for the query's columns, or none.
+    pub columns: Vec<String>,
+    /// Resolves the query's names, in the namespace where the view was created.
+    pub resolver: Arc<dyn Resolver>,
+}

@@ -1,0 +1,131 @@
+//! The engine's entry points, one for each kind of statement.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::execution::SessionState;
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionConfig;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use rowmark_spark::from_datafusion;
+use rowmark_sql::{Dml, ast};
+use rowmark_table::{Environment, Error, Result, RowCounts, Schema, Snapshot, Type, Value};
+
+use crate::dml::{self, Write};
+use crate::run::Run;
+use crate::{Context, Explained, Settings};
+
+/// Runs statements under one set of settings.
+pub struct Engine {
+    pub(crate) env: Environment,
+    pub(crate) settings: Settings,
+    pub(crate) state: SessionState,
+}
+
+/// The result of a query. Its stream ends with an error if the statement is cancelled.
+pub struct Rows {
+    pub schema: SchemaRef,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+}
+
+/// What a write did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WriteReport {
+    pub rows: RowCounts,
+    /// Data files of any table that were opened.
+    pub files_read: u64,
+    /// Data files that metadata made it needless to open.
+    pub files_skipped: u64,
+    pub data_files_added: u64,
+    pub data_files_removed: u64,
+    /// Data files in which rows were marked as dead.
+    pub data_files_marked: u64,
+    /// Data, delete and metadata files together.
+    pub bytes_written: u64,
+    /// How often other writers made the statement try again.
+    pub retries: u32,
+}
+
+/// Makes the draft that `CREATE`, `REPLACE` or `ALTER TABLE` commits.
+#[async_trait]
+pub trait Drafter: Send + Sync {
+    /// Called again, on the catalog's state then, after each lost race. `columns` are those of
+    /// the `AS SELECT` query, if there is one. `None` means that there is nothing to do.
+    async fn draft(&self, columns: Option<Schema>) -> Result<Option<Arc<dyn Snapshot>>>;
+}
+
+impl Engine {
+    pub fn new(env: Environment, settings: Settings) -> Result<Self> {
+        let state = rowmark_spark::session_state(&settings.semantics, SessionConfig::new())?;
+        Ok(Self { env, settings, state })
+    }
+
+    pub async fn query(&self, query: &ast::Query, context: &Context) -> Result<Rows> {
+        let run = Run::new(self, context, self.env.storage.clone());
+        let plan = cancellable(context, async { run.physical(&run.query(query).await?).await }).await?;
+        let schema = plan.schema();
+        let batches = execute_stream(plan, run.task_context()).map_err(from_datafusion)?;
+
+        let cancel = context.cancel.clone();
+        let batches = futures::stream::try_unfold(batches, move |mut batches| {
+            let cancel = cancel.clone();
+            async move {
+                let next = cancel.run_until_cancelled(batches.try_next()).await;
+                let batch = next.ok_or_else(Error::cancelled)?.map_err(from_datafusion)?;
+                Ok(batch.map(|batch| (batch, batches)))
+            }
+        });
+        Ok(Rows { schema, batches: batches.boxed() })
+    }
+
+    /// The columns that `query` would give, without running it.
+    pub async fn describe(&self, query: &ast::Query, context: &Context) -> Result<SchemaRef> {
+        let run = Run::new(self, context, self.env.storage.clone());
+        Ok(cancellable(context, run.query(query)).await?.schema().inner().clone())
+    }
+
+    /// Runs and commits `INSERT`, `DELETE`, `UPDATE` or `MERGE`.
+    pub async fn change(&self, statement: &Dml, context: &Context) -> Result<WriteReport> {
+        Ok(dml::commit(self, Write::Rows(statement), context).await?.report)
+    }
+
+    /// Commits a new definition of a table, together with the rows of `query`.
+    pub async fn define(
+        &self,
+        drafter: &dyn Drafter,
+        query: Option<&ast::Query>,
+        context: &Context,
+    ) -> Result<WriteReport> {
+        Ok(dml::commit(self, Write::Definition { drafter, query }, context).await?.report)
+    }
+
+    /// The statement's plan, as text. With `analyze` the statement runs, and a write commits.
+    pub async fn explain(
+        &self,
+        statement: Explained<'_>,
+        analyze: bool,
+        context: &Context,
+    ) -> Result<String> {
+        crate::explain::explain(self, statement, analyze, context).await
+    }
+
+    /// The value of a constant expression when stored as `data_type`, as for a column's default.
+    pub async fn constant(
+        &self,
+        expr: &ast::Expr,
+        data_type: &Type,
+        context: &Context,
+    ) -> Result<Option<Value>> {
+        Run::new(self, context, self.env.storage.clone()).constant(expr, data_type).await
+    }
+}
+
+pub(crate) async fn cancellable<T>(
+    context: &Context,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    context.cancel.run_until_cancelled(work).await.ok_or_else(Error::cancelled)?
+}

@@ -1,0 +1,20 @@
+//! Scans, writes and row-level changes on DataFusion. Internal to rowmark: no stability promise.
+//!
+//! Everything here works on the model of `rowmark_table`, and knows no format.
+
+mod context;
+mod dml;
+mod engine;
+mod explain;
+mod files;
+mod progress;
+mod run;
+mod scan;
+mod write;
+
+pub use context::{Context, Resolver, Settings, Source, View};
+pub use engine::{Drafter, Engine, Rows, WriteReport};
+pub use explain::Explained;
+pub use files::{FileFormat, Files};
+pub use progress::{Progress, ProgressCounts};
+pub use rowmark_spark::Semantics;

@@ -1,0 +1,45 @@
+//! Counters that a running statement advances and anyone may read.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub(crate) rows_to_scan: Counter,
+    pub(crate) rows_scanned: Counter,
+    pub(crate) rows_written: Counter,
+    pub(crate) bytes_written: Counter,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ProgressCounts {
+    /// Rows in the table files planned so far. It grows as the statement goes on.
+    pub rows_to_scan: u64,
+    /// How many of those have been read or skipped.
+    pub rows_scanned: u64,
+    pub rows_written: u64,
+    pub bytes_written: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Progress {
+    pub fn counts(&self) -> ProgressCounts {
+        ProgressCounts {
+            rows_to_scan: self.rows_to_scan.get(),
+            rows_scanned: self.rows_scanned.get(),
+            rows_written: self.rows_written.get(),
+            bytes_written: self.bytes_written.get(),
+        }
+    }
+}
+
+impl Counter {
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}

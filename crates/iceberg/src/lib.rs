@@ -1,0 +1,1 @@
+//! Internal to rowmark: the Apache Iceberg format

@@ -1,0 +1,1 @@
+//! DELETE, UPDATE and MERGE on Apache Iceberg tables, without Spark

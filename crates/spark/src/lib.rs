@@ -1,0 +1,1 @@
+//! Internal to rowmark: Spark's meaning for expressions on DataFusion

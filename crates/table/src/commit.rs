@@ -1,0 +1,188 @@
+//! The one commit loop, for every operation and format.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use crate::retry::Budget;
+use crate::storage::Staging;
+use crate::{
+    Attempt, Change, Environment, Error, ErrorKind, History, Reads, Result, RetryPolicy, Snapshot,
+    Storage, Verdict, judge,
+};
+
+/// How often a catalog may fail to answer about one commit before its outcome is left unknown.
+const MAX_SILENCES: u32 = 8;
+
+/// A statement that can be run, and run again, up to the point of its commit.
+#[async_trait]
+pub trait Proposer: Send + Sync {
+    /// Runs the statement on the table's present head, writing new files through `storage`.
+    async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Proposal>;
+}
+
+pub struct Proposal {
+    pub base: Arc<dyn Snapshot>,
+    pub reads: Reads,
+    pub change: Change,
+    pub retry: RetryPolicy,
+}
+
+#[derive(Debug)]
+pub struct Committed {
+    pub change: Arc<Change>,
+    /// Data, delete and metadata files together.
+    pub bytes_written: u64,
+    pub retries: u32,
+}
+
+/// Runs `statement` and commits its change, as often as it takes.
+///
+/// After any error other than [`ErrorKind::CommitUnknown`] the table is as it was, and the files
+/// that the statement wrote are gone. `cancel` never interrupts an attempt that is under way.
+pub async fn commit(
+    statement: &dyn Proposer,
+    env: &Environment,
+    cancel: &CancellationToken,
+) -> Result<Committed> {
+    let mut committer = Committer { env, cancel, budget: Budget::default() };
+    loop {
+        let staging = Arc::new(Staging::new(env.storage.clone()));
+        match committer.run_once(statement, staging.clone()).await {
+            Ok(Some(change)) => {
+                let retries = committer.budget.retries;
+                return Ok(Committed { change, bytes_written: staging.bytes_written(), retries });
+            }
+            Ok(None) => staging.discard().await,
+            // The table may name our files by now.
+            Err(error) if error.kind() == ErrorKind::CommitUnknown => return Err(error),
+            Err(error) => {
+                staging.discard().await;
+                return Err(error);
+            }
+        }
+    }
+}
+
+struct Committer<'a> {
+    env: &'a Environment,
+    cancel: &'a CancellationToken,
+    budget: Budget,
+}
+
+impl Committer<'_> {
+    /// Returns the change once it is committed, or `None` if the statement has to run again.
+    async fn run_once(
+        &mut self,
+        statement: &dyn Proposer,
+        storage: Arc<dyn Storage>,
+    ) -> Result<Option<Arc<Change>>> {
+        let proposal = self.cancel.run_until_cancelled(statement.propose(storage.clone())).await;
+        let Proposal { base, reads, change, retry } = proposal.ok_or_else(Error::cancelled)??;
+        let change = Arc::new(change);
+        if change.is_empty() && !base.is_draft() {
+            return Ok(Some(change));
+        }
+
+        let table = &base.info().name;
+        let mut transaction = base.begin(change.clone(), storage)?;
+        let mut doubt = Doubt::default();
+        let mut history = transaction.catch_up().await;
+        loop {
+            let verdict = match history {
+                Ok(History::Ours) => return Ok(Some(change)),
+                Ok(History::Unmoved) => Verdict::Rebase,
+                Ok(History::Moved(winners)) => {
+                    doubt.unanswered = None;
+                    judge(&reads, &change, &winners)
+                }
+                Ok(History::Gap) if doubt.sent => {
+                    return Err(unknown(table, "the history that would show it has expired"));
+                }
+                Ok(History::Gap) => Verdict::RunAgain,
+                Err(error) if !doubt.sent => return Err(error),
+                Err(error) => {
+                    self.outwait_silence(&mut doubt, &retry, table, &error).await?;
+                    history = transaction.catch_up().await;
+                    continue;
+                }
+            };
+
+            if let Some(cause) = doubt.unanswered.clone() {
+                self.outwait_silence(&mut doubt, &retry, table, &cause).await?;
+            } else if verdict == Verdict::RunAgain || doubt.sent {
+                self.back_off(&retry, table).await?;
+                if verdict == Verdict::RunAgain {
+                    return Ok(None);
+                }
+                // No attempt is open, and the head may have moved during the wait.
+                doubt.sent = false;
+                history = transaction.catch_up().await;
+                continue;
+            } else if self.cancel.is_cancelled() {
+                return Err(Error::cancelled());
+            }
+
+            match transaction.attempt().await {
+                Ok(Attempt::Committed) => return Ok(Some(change)),
+                Ok(Attempt::Lost) => {}
+                Ok(Attempt::Unknown(cause)) => doubt.unanswered = Some(cause),
+                // This attempt failed, but the unanswered one may still arrive.
+                Err(_) if doubt.unanswered.is_some() => {}
+                Err(error) => return Err(error),
+            }
+            doubt.sent = true;
+            history = transaction.catch_up().await;
+        }
+    }
+
+    /// Waits before a retry, when no attempt is in doubt.
+    async fn back_off(&mut self, retry: &RetryPolicy, table: &str) -> Result<()> {
+        let Some(wait) = self.budget.spend(retry, self.env) else {
+            let message = format!(
+                "other writers kept changing {table}: gave up after {} retries; nothing was changed",
+                self.budget.retries
+            );
+            return Err(Error::new(ErrorKind::Conflict, message)
+                .with_hint("run the statement again, or raise the table's commit.retry.* limits"));
+        };
+        let slept = self.cancel.run_until_cancelled(self.env.clock.sleep(wait)).await;
+        slept.ok_or_else(Error::cancelled)
+    }
+
+    /// Waits before asking again about an attempt that is in doubt.
+    async fn outwait_silence(
+        &self,
+        doubt: &mut Doubt,
+        retry: &RetryPolicy,
+        table: &str,
+        cause: &Error,
+    ) -> Result<()> {
+        doubt.silences += 1;
+        if doubt.silences > MAX_SILENCES || self.cancel.is_cancelled() {
+            return Err(unknown(table, cause.message()));
+        }
+        let wait = Duration::from_millis(25 << doubt.silences).min(retry.max_wait);
+        self.env.clock.sleep(wait).await;
+        Ok(())
+    }
+}
+
+/// What is not yet known about a transaction's attempts.
+#[derive(Default)]
+struct Doubt {
+    /// An attempt was sent, and the table has not been seen without it since. Even "lost" is
+    /// checked: it can be the answer to a request that something on the way repeated.
+    sent: bool,
+    /// Why an attempt on the present base got no answer. It may still arrive.
+    unanswered: Option<Error>,
+    silences: u32,
+}
+
+fn unknown(table: &str, cause: &str) -> Error {
+    let message = format!("the commit to {table} may or may not have happened: {cause}");
+    Error::new(ErrorKind::CommitUnknown, message)
+        .with_hint("look at the table before you run the statement again; no file was deleted")
+}

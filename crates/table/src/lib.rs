@@ -1,0 +1,53 @@
+//! The table model that every format shares. Internal to rowmark: no stability promise.
+//!
+//! A table is a set of immutable files, each with a set of dead rows ([`LiveFile`]). Every write
+//! is one [`Change`], and every change goes through one loop, [`commit()`]. A format implements
+//! [`Table`], [`Snapshot`] and [`Transaction`]; nothing here knows which formats exist.
+
+mod arrow_types;
+mod arrow_values;
+mod cache;
+mod change;
+mod commit;
+mod conflict;
+mod definition;
+mod environment;
+mod error;
+mod file;
+mod filter;
+mod names;
+mod partition;
+mod retry;
+mod row_set;
+mod schema;
+mod storage;
+mod table;
+mod transform;
+mod value;
+mod write_rules;
+
+pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
+pub use arrow_values::{repeat_value, values_of};
+pub use cache::Cache;
+pub use change::{Change, Marks, Operation, RowCounts};
+pub use commit::{Committed, Proposal, Proposer, commit};
+pub use conflict::{Reads, Verdict, Winners, judge};
+pub use definition::{
+    Alteration, ColumnPosition, PartitionTerm, SortTerm, TableDefinition, WriteDistribution,
+};
+pub use environment::{Clock, Environment, Ids};
+pub use error::{Error, ErrorKind, Place, Result};
+pub use file::{ColumnMetrics, DataFile, Delete, EqualityDelete, LiveFile, Metrics};
+pub use filter::{Bounds, Comparison, Evidence, Filter, Match, PartitionRange};
+pub use names::{NameCase, nearest_name, quote_name};
+pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
+pub use retry::RetryPolicy;
+pub use row_set::RowSet;
+pub use schema::{Field, MappedField, Schema, TimeUnit, Type};
+pub use storage::{LocalStorage, Storage, Upload, local_path};
+pub use table::{
+    AsOf, Attempt, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo, Transaction,
+};
+pub use transform::Transform;
+pub use value::Value;
+pub use write_rules::{Codec, FileLayout, MetricsMode, WriteMode, WriteRules};

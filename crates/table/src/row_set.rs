@@ -1,0 +1,100 @@
+//! Sets of row positions, and the deletion-vector encoding that Iceberg and Delta share.
+
+use std::ops::Range;
+
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+use roaring::RoaringTreemap;
+
+use crate::{Error, Result};
+
+const MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
+
+/// Positions within one file. A position is the physical row number, whatever was pruned.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RowSet(RoaringTreemap);
+
+impl RowSet {
+    pub fn len(&self) -> u64 {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Returns whether the position is new.
+    pub fn insert(&mut self, position: u64) -> bool {
+        self.0.try_push(position).is_ok() || self.0.insert(position)
+    }
+
+    pub fn unite(&mut self, other: &Self) {
+        self.0 |= &other.0;
+    }
+
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.0.is_disjoint(&other.0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> + '_ {
+        self.0.iter()
+    }
+
+    pub fn count_in(&self, rows: Range<u64>) -> u64 {
+        let below = |end: u64| end.checked_sub(1).map_or(0, |last| self.0.rank(last));
+        below(rows.end) - below(rows.start)
+    }
+
+    /// One bit for each of `rows`, set where the row is *not* in the set.
+    pub fn complement_mask(&self, rows: Range<u64>) -> BooleanBuffer {
+        let length = (rows.end - rows.start) as usize;
+        let mut mask = BooleanBufferBuilder::new(length);
+        mask.append_n(length, true);
+        let mut positions = self.0.iter();
+        positions.advance_to(rows.start);
+        for position in positions.take_while(|position| *position < rows.end) {
+            mask.set_bit((position - rows.start) as usize, false);
+        }
+        mask.finish()
+    }
+
+    pub fn size_in_memory(&self) -> usize {
+        self.0.serialized_size()
+    }
+
+    /// Length, magic, portable 64-bit Roaring bitmap, CRC-32.
+    pub fn encode(&self) -> Result<Vec<u8>> {
+        let mut compact = self.0.clone();
+        compact.optimize();
+        let mut body = MAGIC.to_vec();
+        compact.serialize_into(&mut body).map_err(Error::internal)?;
+        let length = i32::try_from(body.len())
+            .map_err(|_| Error::unsupported("a deletion vector cannot exceed 2 GB"))?;
+        Ok([&length.to_be_bytes()[..], &body, &crc32fast::hash(&body).to_be_bytes()].concat())
+    }
+
+    /// Reads what [`encode`](Self::encode) writes. Errors name `path`.
+    pub fn decode(bytes: &[u8], path: &str) -> Result<Self> {
+        let corrupt = |fault: &str| Error::corrupt(path, format!("a deletion vector {fault}"));
+        let (length, rest) = bytes.split_first_chunk().ok_or_else(|| corrupt("is cut short"))?;
+        let (body, checksum) = rest.split_last_chunk().ok_or_else(|| corrupt("is cut short"))?;
+        if u32::from_be_bytes(*length) as usize != body.len() {
+            return Err(corrupt("has another length than the table records"));
+        }
+        if u32::from_be_bytes(*checksum) != crc32fast::hash(body) {
+            return Err(corrupt("fails its checksum"));
+        }
+        let mut bitmap = body.strip_prefix(&MAGIC).ok_or_else(|| corrupt("has the wrong magic"))?;
+        match RoaringTreemap::deserialize_from(&mut bitmap) {
+            Ok(positions) if bitmap.is_empty() => Ok(Self(positions)),
+            Ok(_) => Err(corrupt("has bytes after its bitmap")),
+            Err(error) => Err(corrupt(&format!("holds no valid bitmap: {error}"))),
+        }
+    }
+}
+
+impl FromIterator<u64> for RowSet {
+    fn from_iter<I: IntoIterator<Item = u64>>(positions: I) -> Self {
+        Self(positions.into_iter().collect())
+    }
+}

@@ -1,0 +1,50 @@
+//! Files, by the locations that tables record for them.
+
+mod local;
+mod staging;
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+pub use local::{LocalStorage, local_path};
+pub(crate) use staging::Staging;
+
+use crate::Result;
+
+/// A location is an absolute path or a URL, taken literally: nothing in it is percent-decoded.
+/// Every error names the location.
+#[async_trait]
+pub trait Storage: Debug + Send + Sync {
+    async fn read(&self, location: &str) -> Result<Bytes>;
+
+    /// A range past the end of the file is an error: the file was cut short.
+    async fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
+
+    /// Starts a file that must not exist yet.
+    async fn create(&self, location: &str) -> Result<Box<dyn Upload>>;
+
+    /// Writes a whole new file, durably.
+    async fn write(&self, location: &str, content: Bytes) -> Result<()> {
+        let mut upload = self.create(location).await?;
+        upload.append(content).await?;
+        upload.finish().await
+    }
+
+    /// Deleting a file that does not exist succeeds.
+    async fn delete(&self, location: &str) -> Result<()>;
+
+    /// Every file below `folder`, at any depth, each spelt as `folder` plus the rest of its path.
+    /// A folder that does not exist has none.
+    async fn list(&self, folder: &str) -> Result<Vec<String>>;
+}
+
+#[async_trait]
+pub trait Upload: Send + Sync {
+    async fn append(&mut self, content: Bytes) -> Result<()>;
+
+    /// Once this returns, the file and its name survive a crash.
+    async fn finish(self: Box<Self>) -> Result<()>;
+}

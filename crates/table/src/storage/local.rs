@@ -1,0 +1,174 @@
+//! The local disk, with the syncs that make a commit durable.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::{Storage, Upload};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct LocalStorage;
+
+/// The path of `/a`, `file:/a` or `file:///a`. Any other scheme is refused.
+pub fn local_path(location: &str) -> Result<PathBuf> {
+    if let Some(rest) = location.strip_prefix("file:") {
+        let path = rest.strip_prefix("//localhost/").map(|path| format!("/{path}"));
+        return Ok(path.unwrap_or_else(|| format!("/{}", rest.trim_start_matches('/'))).into());
+    }
+    match location.split_once(":/") {
+        Some((scheme, _)) if !scheme.contains('/') => Err(Error::unsupported(format!(
+            "cannot reach {location}: {scheme} storage is not supported, only the local disk"
+        ))),
+        _ => Ok(location.into()),
+    }
+}
+
+#[async_trait]
+impl Storage for LocalStorage {
+    async fn read(&self, location: &str) -> Result<Bytes> {
+        blocking("read", location, |path| fs::read(path).map(Bytes::from)).await
+    }
+
+    async fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let ranges = ranges.to_vec();
+        blocking("read", location, move |path| {
+            let mut file = File::open(path)?;
+            let size = file.metadata()?.len();
+            ranges.into_iter().map(|range| read_range(&mut file, size, range)).collect()
+        })
+        .await
+    }
+
+    async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {
+        blocking("create", location, |path| create_file(path).map(drop)).await?;
+        Ok(Box::new(LocalUpload { location: location.to_owned() }))
+    }
+
+    async fn write(&self, location: &str, content: Bytes) -> Result<()> {
+        blocking("write", location, move |path| {
+            let mut file = create_file(path)?;
+            file.write_all(&content)?;
+            sync_with_folder(&file, path)
+        })
+        .await
+    }
+
+    async fn delete(&self, location: &str) -> Result<()> {
+        blocking("delete", location, |path| match fs::remove_file(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => other,
+        })
+        .await
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let prefix = folder.trim_end_matches('/').to_owned();
+        blocking("list", folder, move |path| {
+            let mut files = Vec::new();
+            list_into(&mut files, path, &prefix)?;
+            files.sort();
+            Ok(files)
+        })
+        .await
+    }
+}
+
+/// Opens the file for each step, so that a write to many partitions holds no descriptors.
+struct LocalUpload {
+    location: String,
+}
+
+#[async_trait]
+impl Upload for LocalUpload {
+    async fn append(&mut self, content: Bytes) -> Result<()> {
+        blocking("write", &self.location, move |path| reopen(path)?.write_all(&content)).await
+    }
+
+    async fn finish(self: Box<Self>) -> Result<()> {
+        blocking("write", &self.location, |path| sync_with_folder(&reopen(path)?, path)).await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    verb: &str,
+    location: &str,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let path = local_path(location)?;
+    let outcome =
+        tokio::task::spawn_blocking(move || work(&path)).await.map_err(Error::internal)?;
+    outcome.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Error::not_found(format!("the file {location} is missing")),
+        io::ErrorKind::UnexpectedEof => Error::corrupt(location, error),
+        _ => Error::unavailable(format!("cannot {verb} {location}: {error}")),
+    })
+}
+
+fn read_range(file: &mut File, size: u64, range: Range<u64>) -> io::Result<Bytes> {
+    let truncated = || {
+        let message = format!("it is truncated: {size} bytes long, but {} are needed", range.end);
+        io::Error::new(io::ErrorKind::UnexpectedEof, message)
+    };
+    // Checked before allocating: the range may come from a damaged file.
+    let length = range.end.checked_sub(range.start).filter(|_| range.end <= size);
+    let length = length.ok_or_else(truncated)?;
+    let mut content = Vec::with_capacity(length as usize);
+    file.seek(SeekFrom::Start(range.start))?;
+    if (file.take(length).read_to_end(&mut content)? as u64) < length {
+        return Err(truncated());
+    }
+    Ok(content.into())
+}
+
+fn create_file(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent() {
+        create_folder(folder)?;
+    }
+    File::create_new(path)
+}
+
+/// Unlike `fs::create_dir_all`, makes each new folder's name durable.
+fn create_folder(folder: &Path) -> io::Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    create_folder(parent)?;
+    match fs::create_dir(folder) {
+        Err(error) if !folder.is_dir() => Err(error),
+        _ => sync_folder(parent),
+    }
+}
+
+fn reopen(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).open(path)
+}
+
+fn sync_with_folder(file: &File, path: &Path) -> io::Result<()> {
+    file.sync_all()?;
+    path.parent().map_or(Ok(()), sync_folder)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Only Unix can open a folder, and only Unix needs it synced.
+    if cfg!(unix) { File::open(Path::new(".").join(folder))?.sync_all() } else { Ok(()) }
+}
+
+fn list_into(files: &mut Vec<String>, folder: &Path, prefix: &str) -> io::Result<()> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries?,
+    };
+    for entry in entries {
+        let entry = entry?;
+        let location = format!("{prefix}/{}", entry.file_name().to_string_lossy());
+        if entry.file_type()?.is_dir() {
+            list_into(files, &entry.path(), &location)?;
+        } else {
+            files.push(location);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! What a table format implements.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{
+    Alteration, Change, Error, Field, Filter, LiveFile, MappedField, NameCase, PartitionSpec,
+    Result, Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
+};
+
+#[async_trait]
+pub trait Table: Debug + Send + Sync {
+    /// Pins one state of the table. Asks the catalog every time.
+    async fn snapshot(&self, at: &AsOf) -> Result<Arc<dyn Snapshot>>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum AsOf {
+    #[default]
+    Head,
+    /// A snapshot id or version number.
+    Version(i64),
+    /// A branch or tag.
+    Reference(String),
+    /// The state at this many milliseconds after the epoch.
+    Time(i64),
+}
+
+/// One immutable state of a table.
+///
+/// A *draft* is a state whose definition is not committed yet: a new, replaced or altered table.
+/// It is written to and committed like any other, so DDL takes the same loop as DML.
+#[async_trait]
+pub trait Snapshot: Debug + Send + Sync {
+    fn info(&self) -> &TableInfo;
+
+    fn is_draft(&self) -> bool;
+
+    /// The files that may hold a row matching `filter`, each with its deletes.
+    async fn plan(&self, filter: &Filter) -> Result<ScanPlan>;
+
+    /// What writers must honour, or why this state cannot be written to.
+    fn write_rules(&self) -> Result<WriteRules>;
+
+    /// A draft with the same rows and an altered definition.
+    fn alter(&self, alterations: &[Alteration], case: NameCase) -> Result<Arc<dyn Snapshot>>;
+
+    /// A draft with a new definition, no rows, and this table's history.
+    fn replace(&self, definition: &TableDefinition, case: NameCase) -> Result<Arc<dyn Snapshot>>;
+
+    /// Starts to commit `change` on top of this state, and fixes the commit's identity. Every file
+    /// that the transaction writes goes through `storage`, whose owner cleans up after a failure.
+    fn begin(&self, change: Arc<Change>, storage: Arc<dyn Storage>)
+    -> Result<Box<dyn Transaction>>;
+}
+
+/// The definition of a table in one state.
+#[derive(Clone, Debug, Default)]
+pub struct TableInfo {
+    /// What messages call the table.
+    pub name: String,
+    /// The word after `USING`.
+    pub format: &'static str,
+    pub location: String,
+    /// The snapshot id or version number; `None` before the first write.
+    pub version: Option<i64>,
+    pub schema: Arc<Schema>,
+    pub partition_spec: Arc<PartitionSpec>,
+    pub sort_order: SortOrder,
+    /// The properties as `SHOW TBLPROPERTIES` lists them.
+    pub properties: BTreeMap<String, String>,
+    /// Field ids for data files that have none.
+    pub name_mapping: Option<Arc<[MappedField]>>,
+    pub row_lineage: Option<RowLineage>,
+}
+
+/// The columns in which a data file stores the lineage of rows that came from another file. A NULL
+/// there, or a missing column, inherits from the [`DataFile`](crate::DataFile).
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct RowLineage {
+    pub row_id: Field,
+    pub last_updated: Field,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ScanPlan {
+    /// Oldest first, where the format knows.
+    pub files: Vec<LiveFile>,
+    /// Live data files that the filter ruled out.
+    pub files_pruned: u64,
+}
+
+/// One commit in progress. It has a *base*: at first the snapshot that it began on.
+#[async_trait]
+pub trait Transaction: Send {
+    /// Looks at the table's head, and makes it the base if it has [`History::Moved`].
+    async fn catch_up(&mut self) -> Result<History>;
+
+    /// Tries to commit on top of the base. While the base stays the same, a second call sends the
+    /// identical commit. An error means that this attempt certainly had no effect.
+    async fn attempt(&mut self) -> Result<Attempt>;
+}
+
+/// What has happened to a table since a transaction's base.
+#[derive(Debug)]
+#[must_use]
+pub enum History {
+    Unmoved,
+    /// The transaction's own commit is in the table.
+    Ours,
+    /// Others committed, and none of the transaction's attempts did or still can.
+    Moved(Winners),
+    /// The head moved, and too much history is gone to tell whether an attempt is part of it.
+    Gap,
+}
+
+#[derive(Debug)]
+#[must_use]
+pub enum Attempt {
+    Committed,
+    /// Someone else was first.
+    Lost,
+    /// No answer came, for this reason.
+    Unknown(Error),
+}
