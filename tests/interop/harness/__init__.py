@@ -1,0 +1,1 @@
+"""Drives rowmark and its peers from pytest."""
