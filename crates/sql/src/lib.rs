@@ -1,10 +1,21 @@
 //! Spark SQL text to statements. Internal to rowmark: no stability promise.
 
+mod ddl;
+mod dialect;
 mod dml;
 mod name;
+mod parse;
+mod script;
+mod statement;
+mod types;
 
+pub use ddl::{AlterStep, AlterTable, Column, CreateTable, CreateView, Creation, Define, ViewBody};
 pub use dml::{
     Assignment, Dml, DmlAction, Insert, InsertColumns, Merge, MergeAction, MergeClause, MergeRows,
 };
 pub use name::{Name, place_of};
+pub use parse::{parse, parse_sort_order};
+pub use script::{Piece, Splitter};
 pub use sqlparser::ast;
+pub use statement::{Describe, ExplainSubject, Listing, Show, Statement};
+pub use types::cast_type;

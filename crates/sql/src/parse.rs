@@ -1,0 +1,142 @@
+//! The statement parser. Queries and expressions are left to `sqlparser`.
+
+mod alter;
+mod create;
+mod cursor;
+mod dml;
+mod inspect;
+mod query;
+mod setting;
+mod terms;
+
+use rowmark_table::{Error, Result, SortTerm};
+
+use self::cursor::Cursor;
+use crate::{Define, ExplainSubject, Statement};
+
+/// Statements of Spark, Iceberg and Delta that we do not run, by their first words.
+const REFUSED: &[&str] = &[
+    "ADD",
+    "ANALYZE",
+    "CACHE",
+    "CALL",
+    "CLEAR CACHE",
+    "CONVERT TO DELTA",
+    "COPY INTO",
+    "DECLARE",
+    "EXECUTE IMMEDIATE",
+    "FSCK",
+    "GENERATE",
+    "GRANT",
+    "LIST",
+    "LOAD DATA",
+    "MSCK",
+    "OPTIMIZE",
+    "REORG",
+    "REPAIR TABLE",
+    "RESTORE",
+    "REVOKE",
+    "UNCACHE",
+    "VACUUM",
+];
+
+/// Parses one statement. A `;` after it is optional.
+pub fn parse(sql: &str) -> Result<Statement> {
+    let mut cursor = Cursor::new(sql)?;
+    if cursor.is_at_end() {
+        return Err(Error::invalid("there is no statement to run"));
+    }
+    let statement = cursor.statement()?;
+    cursor.expect_end()?;
+    Ok(statement)
+}
+
+/// Parses the terms that would follow `WRITE ORDERED BY`.
+pub fn parse_sort_order(text: &str) -> Result<Vec<SortTerm>> {
+    let mut cursor = Cursor::new(text)?;
+    let terms = cursor.sort_terms()?;
+    cursor.expect_end()?;
+    Ok(terms)
+}
+
+impl Cursor<'_> {
+    fn statement(&mut self) -> Result<Statement> {
+        if let Some(subject) = self.query_or_dml()? {
+            return Ok(match subject {
+                ExplainSubject::Query(query) => Statement::Query(query),
+                ExplainSubject::Dml(dml) => Statement::Dml(dml),
+            });
+        }
+        if self.eat("CREATE") {
+            self.create().map(Statement::Define)
+        } else if self.eat("REPLACE") {
+            self.replace_table().map(Statement::Define)
+        } else if self.eat("ALTER") {
+            self.alter().map(Statement::Define)
+        } else if self.eat("COMMENT") {
+            self.comment_on().map(Statement::Define)
+        } else if self.eat("DROP") {
+            self.drop_object().map(Statement::Define)
+        } else if self.eat("USE") {
+            self.use_namespace()
+        } else if self.eat("SET") {
+            self.set()
+        } else if self.eat("RESET") {
+            self.reset()
+        } else if self.eat("SHOW") {
+            self.show()
+        } else if self.eat_any(&["DESCRIBE", "DESC"]) {
+            self.describe()
+        } else if self.eat("EXPLAIN") {
+            self.explain()
+        } else {
+            self.refuse("", REFUSED)?;
+            self.refuse("", &["BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK"])
+                .map_err(|error| error.with_hint("each statement commits by itself"))?;
+            self.refuse("", &["REFRESH"])
+                .map_err(|error| error.with_hint("each statement reads the newest state anyway"))?;
+            Err(self.unexpected_instead_of("a statement"))
+        }
+    }
+
+    fn explain(&mut self) -> Result<Statement> {
+        self.refuse("EXPLAIN", &["CODEGEN", "COST", "EXTENDED", "FORMATTED", "LOGICAL"])
+            .map_err(|error| error.with_hint("use EXPLAIN or EXPLAIN ANALYZE"))?;
+        let analyze = self.eat("ANALYZE");
+        match self.query_or_dml()? {
+            Some(subject) => Ok(Statement::Explain { analyze, subject }),
+            None => Err(self.unexpected_instead_of("a query, INSERT, DELETE, UPDATE or MERGE")),
+        }
+    }
+
+    fn drop_object(&mut self) -> Result<Define> {
+        if self.eat("TABLE") {
+            let if_exists = self.eat("IF EXISTS");
+            Ok(Define::DropTable { if_exists, name: self.name()?, purge: self.eat("PURGE") })
+        } else if self.eat("VIEW") {
+            Ok(Define::DropView { if_exists: self.eat("IF EXISTS"), name: self.name()? })
+        } else if self.eat_namespace_keyword() {
+            let (if_exists, name) = (self.eat("IF EXISTS"), self.name()?);
+            let cascade = !self.eat("RESTRICT") && self.eat("CASCADE");
+            Ok(Define::DropNamespace { name, if_exists, cascade })
+        } else {
+            self.refuse(
+                "DROP",
+                &["FUNCTION", "INDEX", "TEMPORARY FUNCTION", "TEMPORARY VARIABLE"],
+            )?;
+            Err(self.unexpected())
+        }
+    }
+
+    fn use_namespace(&mut self) -> Result<Statement> {
+        // A namespace may itself be called `schema`.
+        if self.is_word_at(1) && !self.eat("CATALOG") {
+            self.eat_namespace_keyword();
+        }
+        Ok(Statement::Use(self.name()?))
+    }
+
+    fn eat_namespace_keyword(&mut self) -> bool {
+        self.eat_any(&["NAMESPACE", "DATABASE", "SCHEMA"])
+    }
+}
