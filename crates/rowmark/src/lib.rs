@@ -1,1 +1,46 @@
-//! DELETE, UPDATE and MERGE on Apache Iceberg tables, without Spark
+//! `DELETE`, `UPDATE` and `MERGE` on Apache Iceberg tables, in Spark's SQL and without Spark.
+//!
+//! A [`Session`] runs statements on the tables of a warehouse folder. Each gives an [`Output`]: a
+//! stream of Arrow record batches and, after a write, a [`WriteReport`].
+//!
+//! ```
+//! use rowmark::Session;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let session = Session::open(&folder).await?;
+//! session.execute("CREATE TABLE orders AS SELECT id, 'open' AS status FROM range(1000)").await?;
+//!
+//! let update = session.execute("UPDATE orders SET status = 'paid' WHERE id < 10").await?;
+//! assert_eq!(update.report().map(|report| report.rows_updated), Some(10));
+//!
+//! let paid = session.execute("SELECT id FROM orders WHERE status = 'paid'").await?;
+//! let batches = paid.collect().await?;
+//! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 10);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Statements run on the caller's Tokio runtime, which needs its time driver, and use all of its
+//! worker threads. Planning recurses, so deeply nested SQL needs threads with large stacks:
+//! the command line gives its threads 64 MiB.
+
+#![warn(missing_docs)]
+
+mod control;
+mod ddl;
+mod error;
+mod inspect;
+mod output;
+mod scope;
+mod session;
+mod settings;
+mod spelling;
+mod views;
+
+pub use arrow;
+pub use control::{Control, Progress};
+pub use error::{Error, ErrorKind, Place, Result};
+pub use output::{Output, WriteReport};
+pub use session::Session;

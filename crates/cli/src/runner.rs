@@ -1,0 +1,142 @@
+//! Runs statements one after another, and prints what they give.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use futures::StreamExt;
+use rowmark::{Control, Output, Session};
+use rowmark_sql::Piece;
+use tokio::runtime::Runtime;
+
+use crate::format::{Format, Printer};
+use crate::input::Script;
+use crate::interrupt::Interrupts;
+use crate::messages;
+use crate::meter::Meter;
+
+pub struct Runner<'a> {
+    runtime: &'a Runtime,
+    session: Session,
+    format: Format,
+    interrupts: Interrupts,
+    /// Whether someone is watching standard error.
+    is_watched: bool,
+}
+
+/// Why a script stopped early.
+pub enum Failure {
+    Statement {
+        error: rowmark::Error,
+        statement: Box<Piece>,
+        script: Option<String>,
+    },
+    Interrupted,
+    /// The reader of the results has gone, with statements still to run.
+    OutputClosed,
+    Other(String),
+}
+
+/// Why one statement did not finish.
+enum Stop {
+    Statement(rowmark::Error),
+    Output(io::Error),
+}
+
+impl Failure {
+    pub fn io(doing: &str, error: &io::Error) -> Self {
+        Self::Other(format!("{doing}: {error}"))
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+impl<'a> Runner<'a> {
+    pub fn open(
+        runtime: &'a Runtime,
+        warehouse: &Path,
+        format: Format,
+        interrupts: Interrupts,
+    ) -> Result<Self, Failure> {
+        let session = runtime.block_on(Session::open(warehouse));
+        let session = session.map_err(|error| Failure::Other(error.to_string()))?;
+        Ok(Self { runtime, session, format, interrupts, is_watched: io::stderr().is_terminal() })
+    }
+
+    /// Runs `script` up to its first error.
+    pub fn run(&self, mut script: Script) -> Result<(), Failure> {
+        while let Some(statement) = script.next().transpose()? {
+            match self.interrupts.during(|control| self.statement(&statement.text, control)) {
+                (Ok(()), false) => {}
+                (Ok(()), true) => return Err(Failure::Interrupted),
+                (Err(Stop::Statement(error)), _) => {
+                    return Err(Failure::Statement {
+                        error,
+                        statement: Box::new(statement),
+                        script: script.name,
+                    });
+                }
+                (Err(Stop::Output(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => {
+                    return script.next().map_or(Ok(()), |_| Err(Failure::OutputClosed));
+                }
+                (Err(Stop::Output(error)), _) => {
+                    return Err(Failure::io(
+                        "the statement ran, but its result cannot be printed",
+                        &error,
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&self, sql: &str, control: &Control) -> Result<(), Stop> {
+        let started = Instant::now();
+        let mut meter = self.is_watched.then(|| Meter::start(control));
+        let output = self.runtime.block_on(self.session.execute_with(sql, control));
+        let mut output = output.map_err(Stop::Statement)?;
+        output.warnings().iter().for_each(|warning| messages::warning(warning));
+
+        let mut printer = self.format.printer(&output);
+        let rows = self.print(&mut output, printer.as_mut(), &mut meter);
+        drop(meter);
+        let ended = write(&if rows.is_ok() { printer.finish() } else { printer.abandon() });
+        let rows = rows?;
+        ended?;
+        if self.is_watched {
+            messages::summary(&output, rows, started.elapsed());
+        }
+        Ok(())
+    }
+
+    /// Returns the number of rows.
+    fn print(
+        &self,
+        output: &mut Output,
+        printer: &mut dyn Printer,
+        meter: &mut Option<Meter>,
+    ) -> Result<u64, Stop> {
+        let mut rows = 0;
+        while let Some(batch) = self.runtime.block_on(output.next()) {
+            let batch = batch.map_err(Stop::Statement)?;
+            rows += batch.num_rows() as u64;
+            let text = printer.rows(&batch).map_err(io::Error::other)?;
+            if !text.is_empty() {
+                // The meter would be drawn among the rows.
+                meter.take_if(|_| io::stdout().is_terminal());
+                write(&text)?;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+fn write(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())?;
+    out.flush()
+}
