@@ -1,0 +1,1 @@
+pub(super) const FUNCTIONS: &[super::Scalar] = &[];

@@ -1,0 +1,1 @@
+//! Queries and expressions, through the planner.
