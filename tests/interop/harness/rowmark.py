@@ -28,7 +28,7 @@ def binary() -> Path:
 
 
 class Rowmark:
-    """One connection. An error ends it, with its settings and views; the next statement opens another."""
+    """One connection. An error ends it, with its settings and views; the next call reconnects."""
 
     def __init__(self, warehouse: Path) -> None:
         self._command = [str(binary()), "--warehouse", str(warehouse), "--output", "json", "sql"]
@@ -46,7 +46,8 @@ class Rowmark:
             line = process.stdout.readline()
         finally:
             watchdog.cancel()
-        if line:
+        # An error in mid-result leaves the array open.
+        if line.endswith("]\n"):
             rows: list[dict[str, Any]] = json.loads(line)
             return rows
 
