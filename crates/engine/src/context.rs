@@ -33,9 +33,13 @@ pub trait Resolver: Send + Sync {
     async fn resolve(&self, name: &Name) -> Result<Source>;
 }
 
+#[derive(Clone)]
 pub enum Source {
     /// Every name for one table gives the same `id`, so that a statement sees one snapshot of it.
-    Table { id: String, table: Arc<dyn Table> },
+    Table {
+        id: String,
+        table: Arc<dyn Table>,
+    },
     View(View),
     Files(Files),
 }

@@ -59,13 +59,14 @@ pub trait Drafter: Send + Sync {
 
 impl Engine {
     pub fn new(env: Environment, settings: Settings) -> Result<Self> {
-        let state = rowmark_spark::session_state(&settings.semantics, SessionConfig::new())?;
+        let state = rowmark_spark::session_state(&settings.semantics, execution_config())?;
         Ok(Self { env, settings, state })
     }
 
     pub async fn query(&self, query: &ast::Query, context: &Context) -> Result<Rows> {
         let run = Run::new(self, context, self.env.storage.clone());
-        let plan = cancellable(context, async { run.physical(&run.query(query).await?).await }).await?;
+        let plan =
+            cancellable(context, async { run.physical(&run.query(query).await?).await }).await?;
         let schema = plan.schema();
         let batches = execute_stream(plan, run.task_context()).map_err(from_datafusion)?;
 
@@ -89,7 +90,7 @@ impl Engine {
 
     /// Runs and commits `INSERT`, `DELETE`, `UPDATE` or `MERGE`.
     pub async fn change(&self, statement: &Dml, context: &Context) -> Result<WriteReport> {
-        Ok(dml::commit(self, Write::Rows(statement), context).await?.report)
+        Ok(dml::commit(self, Write::Rows(statement), context).await?.0)
     }
 
     /// Commits a new definition of a table, together with the rows of `query`.
@@ -99,7 +100,7 @@ impl Engine {
         query: Option<&ast::Query>,
         context: &Context,
     ) -> Result<WriteReport> {
-        Ok(dml::commit(self, Write::Definition { drafter, query }, context).await?.report)
+        Ok(dml::commit(self, Write::Definition { drafter, query }, context).await?.0)
     }
 
     /// The statement's plan, as text. With `analyze` the statement runs, and a write commits.
@@ -121,6 +122,20 @@ impl Engine {
     ) -> Result<Option<Value>> {
         Run::new(self, context, self.env.storage.clone()).constant(expr, data_type).await
     }
+}
+
+fn execution_config() -> SessionConfig {
+    let mut config = SessionConfig::new();
+    let optimizer = &mut config.options_mut().optimizer;
+    // Scans divide their own work, and small results stay in order.
+    optimizer.enable_round_robin_repartition = false;
+    // Key sets do this for joins, before files are planned.
+    optimizer.enable_dynamic_filter_pushdown = false;
+    optimizer.enable_join_dynamic_filter_pushdown = false;
+    // One shared hash table spares shuffling the larger side of a join.
+    optimizer.hash_join_single_partition_threshold = 64 << 20;
+    optimizer.hash_join_single_partition_threshold_rows = 1 << 20;
+    config
 }
 
 pub(crate) async fn cancellable<T>(

@@ -2,11 +2,13 @@
 //!
 //! Everything here works on the model of `rowmark_table`, and knows no format.
 
+mod arrays;
 mod context;
 mod dml;
 mod engine;
 mod explain;
 mod files;
+mod parquet_bounds;
 mod progress;
 mod run;
 mod scan;

@@ -105,6 +105,6 @@ fn column<'a>(
 }
 
 /// A cast that fails where Arrow's default would give NULL.
-fn exact_cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+pub fn exact_cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }

@@ -20,7 +20,8 @@ const MAX_SILENCES: u32 = 8;
 #[async_trait]
 pub trait Proposer: Send + Sync {
     /// Runs the statement on the table's present head, writing new files through `storage`.
-    async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Proposal>;
+    /// `None` means that there is nothing to do, as when a table to be created already exists.
+    async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>>;
 }
 
 pub struct Proposal {
@@ -80,7 +81,11 @@ impl Committer<'_> {
         storage: Arc<dyn Storage>,
     ) -> Result<Option<Arc<Change>>> {
         let proposal = self.cancel.run_until_cancelled(statement.propose(storage.clone())).await;
-        let Proposal { base, reads, change, retry } = proposal.ok_or_else(Error::cancelled)??;
+        let Some(Proposal { base, reads, change, retry }) =
+            proposal.ok_or_else(Error::cancelled)??
+        else {
+            return Ok(Some(Arc::default()));
+        };
         let change = Arc::new(change);
         if change.is_empty() && !base.is_draft() {
             return Ok(Some(change));

@@ -23,11 +23,12 @@ mod schema;
 mod storage;
 mod table;
 mod transform;
+mod transform_array;
 mod value;
 mod write_rules;
 
 pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
-pub use arrow_values::{repeat_value, values_of};
+pub use arrow_values::{exact_cast, repeat_value, values_of};
 pub use cache::Cache;
 pub use change::{Change, Marks, Operation, RowCounts};
 pub use commit::{Committed, Proposal, Proposer, commit};

@@ -175,6 +175,14 @@ impl Field {
     }
 }
 
+/// Maps the field, and those within it, by their present names.
+impl From<&Field> for MappedField {
+    fn from(field: &Field) -> Self {
+        let children = field.children().into_iter().map(Self::from).collect();
+        Self { id: Some(field.id), names: vec![field.name.clone()], children }
+    }
+}
+
 impl Type {
     pub const TIMESTAMP: Self = Self::Timestamp { unit: TimeUnit::Micros, zoned: true };
     pub const TIMESTAMP_NTZ: Self = Self::Timestamp { unit: TimeUnit::Micros, zoned: false };

@@ -68,8 +68,7 @@ impl Transform {
             (Self::Void, _) => return Ok(None),
             (Self::Identity, _) => value.clone(),
             (Self::Bucket(count), _) => {
-                let hash = hash(source, value).ok_or_else(refusal)?;
-                Value::Int(i64::from((hash & 0x7fff_ffff) % count))
+                Value::Int(bucket_of(source, value, *count).ok_or_else(refusal)?)
             }
             (Self::Truncate(width), Value::Int(int)) => {
                 // Other engines wrap around at the lowest values, and partitions have to agree.
@@ -191,16 +190,22 @@ fn first_day_of(month: i64) -> Option<i64> {
         .checked_add(date.to_epoch_days().into())
 }
 
-fn hash(source: &Type, value: &Value) -> Option<u32> {
-    let murmur = |mut bytes: &[u8]| murmur3::murmur3_32(&mut bytes, 0).ok();
+fn bucket_of(source: &Type, value: &Value, count: u32) -> Option<i64> {
+    let bucket = |bytes: &[u8]| Some(bucket_of_bytes(bytes, count));
     match (source, value) {
         (Type::Timestamp { unit: TimeUnit::Nanos, .. }, Value::Int(nanos)) => {
-            murmur(&nanos.div_euclid(1000).to_le_bytes())
+            bucket(&nanos.div_euclid(1000).to_le_bytes())
         }
-        (_, Value::Int(int)) => murmur(&int.to_le_bytes()),
-        (_, Value::Decimal(digits)) => murmur(&Value::decimal_to_bytes(*digits)),
-        (_, Value::String(text)) => murmur(text.as_bytes()),
-        (_, Value::Bytes(bytes)) => murmur(bytes),
+        (_, Value::Int(int)) => bucket(&int.to_le_bytes()),
+        (_, Value::Decimal(digits)) => bucket(&Value::decimal_to_bytes(*digits)),
+        (_, Value::String(text)) => bucket(text.as_bytes()),
+        (_, Value::Bytes(bytes)) => bucket(bytes),
         _ => None,
     }
+}
+
+pub(crate) fn bucket_of_bytes(mut bytes: &[u8], count: u32) -> i64 {
+    // Reading from a slice cannot fail.
+    let hash = murmur3::murmur3_32(&mut bytes, 0).unwrap_or_default();
+    i64::from((hash & 0x7fff_ffff) % count)
 }

@@ -1,0 +1,134 @@
+//! Statements that write. Each is planned as a query for the rows that change, with their
+//! addresses; [`apply`] runs that query into a `Change`, and the commit loop does the rest.
+
+mod apply;
+mod assignments;
+mod buffered;
+mod delete;
+mod insert;
+mod keys;
+mod marks;
+mod merge;
+mod plan;
+mod rewrite;
+mod set_fields;
+mod sink;
+mod target;
+mod update;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rowmark_sql::{Dml, DmlAction, ast};
+use rowmark_table::{Field, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage};
+
+pub(crate) use plan::WritePlan;
+use target::Target;
+
+use crate::explain::Timing;
+use crate::run::Run;
+use crate::scan::FileCounts;
+use crate::{Context, Drafter, Engine, WriteReport};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Write<'a> {
+    Rows(&'a Dml),
+    Definition { drafter: &'a dyn Drafter, query: Option<&'a ast::Query> },
+}
+
+/// The run of a statement that was committed.
+pub(crate) struct FinalRun {
+    pub(crate) plan: WritePlan,
+    pub(crate) timing: Timing,
+    files: FileCounts,
+}
+
+struct Statement<'a> {
+    engine: &'a Engine,
+    write: Write<'a>,
+    context: &'a Context,
+    latest_run: Mutex<Option<FinalRun>>,
+}
+
+pub(crate) async fn commit(
+    engine: &Engine,
+    write: Write<'_>,
+    context: &Context,
+) -> Result<(WriteReport, Option<FinalRun>)> {
+    let statement = Statement { engine, write, context, latest_run: Mutex::default() };
+    let committed = rowmark_table::commit(&statement, &engine.env, &context.cancel).await?;
+    let run = statement.latest_run.into_inner();
+    let files = run.as_ref().map(|run| run.files).unwrap_or_default();
+    let report = WriteReport {
+        rows: committed.change.rows,
+        files_read: files.read,
+        files_skipped: files.skipped,
+        data_files_added: committed.change.add.len() as u64,
+        data_files_removed: committed.change.remove.len() as u64,
+        data_files_marked: committed.change.mark.len() as u64,
+        bytes_written: committed.bytes_written,
+        retries: committed.retries,
+    };
+    Ok((report, run))
+}
+
+/// Plans a statement without writing anything. A `MERGE` source or `IN` subquery is read.
+pub(crate) async fn plan(run: &Run<'_>, statement: &Dml) -> Result<WritePlan> {
+    let target = Target::named(run, &statement.table).await?;
+    let alias = statement.alias.as_deref();
+    let rows = || target.rows(run, &statement.table, alias);
+    match &statement.action {
+        DmlAction::Insert(insert) => insert::plan(run, &target, &statement.table, insert).await,
+        DmlAction::Delete { condition } => delete::plan(run, &rows()?, condition.as_deref()).await,
+        DmlAction::Update { assignments, condition } => {
+            update::plan(run, &rows()?, assignments, condition.as_deref()).await
+        }
+        DmlAction::Merge(merge) => merge::plan(run, &rows()?, merge).await,
+    }
+}
+
+#[async_trait]
+impl Proposer for Statement<'_> {
+    async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>> {
+        *self.latest_run.lock() = None;
+        let started = Instant::now();
+        let mut run = Run::new(self.engine, self.context, storage.clone());
+        let plan = match self.write {
+            Write::Rows(statement) => plan(&run, statement).await?,
+            Write::Definition { drafter, query: None } => {
+                return Ok(drafter.draft(None).await?.map(definition_only));
+            }
+            Write::Definition { drafter, query: Some(query) } => {
+                let mut rows = run.query(query).await?;
+                let columns = rows.schema().fields().iter().map(|field| Field::from_arrow(field));
+                let columns = Schema::new(columns.collect::<Result<_>>()?);
+                let Some(draft) = drafter.draft(Some(columns)).await? else { return Ok(None) };
+                if run.has_pinned(&draft.info().location).await {
+                    // The query reads the table that it replaces. It must not see an older state
+                    // than the draft's, or a commit between the two would be lost unnoticed.
+                    run = Run::new(self.engine, self.context, storage);
+                    rows = run.query(query).await?;
+                }
+                insert::plan_first_rows(&run, &Target::new(run.pin_snapshot(draft))?, rows).await?
+            }
+        };
+        let planning = started.elapsed();
+        let change = apply::apply(&run, &plan).await?;
+
+        let target = &plan.target;
+        let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
+        let proposal = Proposal { base, reads: target.table.reads(), change, retry };
+        let timing = Timing { planning, execution: Some(started.elapsed() - planning) };
+        let files = run.file_counts().await;
+        *self.latest_run.lock() = Some(FinalRun { plan, timing, files });
+        Ok(Some(proposal))
+    }
+}
+
+/// A table that we cannot write rows to can still be altered, if only to make it writable.
+fn definition_only(draft: Arc<dyn Snapshot>) -> Proposal {
+    let retry = draft.write_rules().map(|rules| rules.retry).unwrap_or_default();
+    Proposal { base: draft, reads: Reads::default(), change: Default::default(), retry }
+}

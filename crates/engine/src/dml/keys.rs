@@ -1,0 +1,141 @@
+//! Narrowing the target's scan to the keys that a source or subquery holds.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::expr::InSubquery;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{
+    BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, in_subquery,
+};
+use rowmark_spark::from_datafusion;
+use rowmark_sql::{Name, ast};
+use rowmark_table::Result;
+
+use super::buffered::Buffered;
+use super::target::{TargetRows, columns_of};
+use crate::run::Run;
+use crate::scan::KeySet;
+
+/// The `WHERE` of a `DELETE` or `UPDATE`, with each `column IN (subquery)` that every row has to
+/// meet answered in advance.
+pub(super) async fn where_clause(
+    run: &Run<'_>,
+    rows: &TargetRows,
+    condition: Option<&ast::Expr>,
+) -> Result<Option<Expr>> {
+    let Some(condition) = condition else { return Ok(None) };
+    let condition = run.planner().condition(condition, rows.plan.schema()).await?;
+    let mut conjuncts = Vec::new();
+    for conjunct in split_conjunction_owned(condition) {
+        let answered = match &conjunct {
+            Expr::InSubquery(test) if !test.negated => answer_subquery(run, rows, test).await?,
+            _ => None,
+        };
+        conjuncts.push(answered.unwrap_or(conjunct));
+    }
+    Ok(conjunction(conjuncts))
+}
+
+async fn answer_subquery(
+    run: &Run<'_>,
+    rows: &TargetRows,
+    test: &InSubquery,
+) -> Result<Option<Expr>> {
+    let query = test.subquery.subquery.as_ref();
+    let (Some((column, field)), [key]) =
+        (rows.column_behind(&test.expr), &query.schema().fields()[..])
+    else {
+        return Ok(None);
+    };
+    if is_correlated(query) || !KeySet::suits(&field.data_type, key.data_type()) {
+        return Ok(None);
+    }
+    let answer = Buffered::read(run, query).await?;
+    let keys = KeySet::new(&answer.column(0))?;
+    if keys.is_exact() {
+        return Ok(Some(keys.predicate(column.clone())));
+    }
+    let name = Name { parts: vec!["#keys".to_owned()], place: None };
+    let kept = LogicalPlanBuilder::from(run.planner().scope(answer.relation(run)?, &name)?);
+    let kept = kept.select([0]).and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?;
+    Ok(Some(keys.predicate(column.clone()).and(in_subquery(*test.expr.clone(), Arc::new(kept)))))
+}
+
+fn is_correlated(query: &LogicalPlan) -> bool {
+    let mut found = false;
+    let visit = query.apply_with_subqueries(|node| {
+        found |= node.contains_outer_reference();
+        Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
+    });
+    found || visit.is_err()
+}
+
+/// A condition on the target that every row meets that `on` can match with a row of `source`,
+/// whose scope is `source_plan`.
+pub(super) async fn match_filter(
+    run: &Run<'_>,
+    rows: &TargetRows,
+    on: &Expr,
+    source: &Buffered,
+    source_plan: &LogicalPlan,
+) -> Result<Option<Expr>> {
+    let mut filters = Vec::new();
+    for conjunct in split_conjunction(on) {
+        let Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: op @ (Operator::Eq | Operator::IsNotDistinctFrom),
+            right,
+        }) = conjunct
+        else {
+            continue;
+        };
+        let sides = [(left, right), (right, left)].into_iter();
+        let mut pairs =
+            sides.filter_map(|(ours, theirs)| Some((rows.column_behind(ours)?, theirs)));
+        let Some(((column, field), key)) = pairs.find(|(_, key)| depends_only_on(key, source_plan))
+        else {
+            continue;
+        };
+        if !KeySet::suits(
+            &field.data_type,
+            &key.get_type(source_plan.schema()).map_err(from_datafusion)?,
+        ) {
+            continue;
+        }
+
+        let keys = evaluate(run, key, source, source_plan).await?;
+        let filter = KeySet::new(&keys)?.predicate(column.clone());
+        let matches_null = *op == Operator::IsNotDistinctFrom
+            && keys.iter().any(|keys| keys.logical_null_count() > 0);
+        filters.push(if matches_null { filter.or(column.clone().is_null()) } else { filter });
+    }
+    Ok(conjunction(filters))
+}
+
+fn depends_only_on(key: &Expr, source: &LogicalPlan) -> bool {
+    let has_subquery = key.exists(|part| {
+        Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
+    });
+    let columns = key.column_refs();
+    !columns.is_empty()
+        && columns.into_iter().all(|column| source.schema().has_column(column))
+        && !key.is_volatile()
+        && matches!(has_subquery, Ok(false))
+}
+
+async fn evaluate(
+    run: &Run<'_>,
+    key: &Expr,
+    source: &Buffered,
+    source_plan: &LogicalPlan,
+) -> Result<Vec<ArrayRef>> {
+    if let Some(index) = columns_of(source_plan).iter().position(|column| column == key) {
+        return Ok(source.column(index));
+    }
+    let keys = LogicalPlanBuilder::from(source_plan.clone())
+        .project([key.clone()])
+        .map_err(from_datafusion)?;
+    Ok(run.collect(keys.plan()).await?.iter().map(|batch| batch.column(0).clone()).collect())
+}

@@ -1,0 +1,151 @@
+//! The table that a statement writes to.
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use rowmark_sql::Name;
+use rowmark_table::{
+    AsOf, Error, Field, Operation, Result, Snapshot, TableInfo, WriteMode, WriteRules,
+};
+
+use crate::Source;
+use crate::run::Run;
+use crate::scan::{Column, ColumnKind, Pinned, Provider, is_widened_to};
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(super) table: Arc<Pinned>,
+    pub(super) snapshot: Arc<dyn Snapshot>,
+    pub(super) rules: WriteRules,
+}
+
+/// The target's rows as a relation, each with its address.
+pub(super) struct TargetRows {
+    pub(super) target: Target,
+    /// What the statement calls the table: its alias, or else its name.
+    pub(super) qualifier: Name,
+    pub(super) provider: Arc<Provider>,
+    pub(super) plan: LogicalPlan,
+    /// One for each of the table's columns.
+    pub(super) columns: Vec<Expr>,
+    pub(super) file: Expr,
+    pub(super) position: Expr,
+    pub(super) row_id: Option<Expr>,
+}
+
+impl Target {
+    pub(super) fn new(table: Arc<Pinned>) -> Result<Self> {
+        let snapshot =
+            table.snapshot().ok_or_else(|| Error::internal("a target has no snapshot"))?.clone();
+        Ok(Self { rules: snapshot.write_rules()?, snapshot, table })
+    }
+
+    pub(super) async fn named(run: &Run<'_>, name: &Name) -> Result<Self> {
+        let target = async {
+            match run.context.resolver.resolve(name).await? {
+                Source::Table { id, table } => {
+                    Self::new(run.pin(&id, table.as_ref(), &AsOf::Head).await?)
+                }
+                Source::View(_) => {
+                    Err(Error::invalid(format!("{name} is a view, and only tables can be changed")))
+                }
+                Source::Files(_) => Err(Error::invalid(format!(
+                    "{name} is not a table, and only tables can be changed"
+                ))
+                .with_hint("load it with CREATE TABLE ... AS SELECT")),
+            }
+        };
+        target.await.map_err(|error| error.at(name.place))
+    }
+
+    pub(crate) fn info(&self) -> &TableInfo {
+        self.snapshot.info()
+    }
+
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.info().schema.fields
+    }
+
+    /// How `operation` records the rows that it kills.
+    pub(super) fn mode(&self, run: &Run<'_>, operation: Operation) -> Result<WriteMode> {
+        match (self.rules.mode(operation, run.settings.write_mode), &self.rules.marks_refusal) {
+            (WriteMode::MergeOnRead, Some(refusal)) => Err(refusal.clone()),
+            (mode, _) => Ok(mode),
+        }
+    }
+
+    /// The address of a row, under names that no table or statement has.
+    pub(super) fn address_columns() -> Vec<Column> {
+        vec![
+            Column::new("#file", ColumnKind::FileNumber),
+            Column::new("#pos", ColumnKind::Position),
+        ]
+    }
+
+    /// The lineage that a row takes along to a new file, if the table keeps any.
+    pub(super) fn lineage_columns(&self) -> Vec<Column> {
+        self.info()
+            .row_lineage
+            .iter()
+            .flat_map(|lineage| {
+                [
+                    Column::new("#row_id", ColumnKind::RowId(lineage.row_id.clone())),
+                    Column::new(
+                        "#last_updated",
+                        ColumnKind::LastUpdated(lineage.last_updated.clone()),
+                    ),
+                ]
+            })
+            .collect()
+    }
+
+    pub(super) fn rows(
+        &self,
+        run: &Run<'_>,
+        name: &Name,
+        alias: Option<&str>,
+    ) -> Result<TargetRows> {
+        let qualifier = match alias {
+            Some(alias) => Name { parts: vec![alias.to_owned()], place: name.place },
+            None => name.clone(),
+        };
+        let extra = [Self::address_columns(), self.lineage_columns()].concat();
+        let extra_count = extra.len();
+        let provider = Provider::new(&self.table, extra);
+        let plan = run.planner().scope(provider.relation(), &qualifier)?;
+
+        let mut columns = columns_of(&plan);
+        let mut extra = columns.split_off(columns.len() - extra_count).into_iter();
+        columns.truncate(self.fields().len());
+        let (Some(file), Some(position), row_id) = (extra.next(), extra.next(), extra.next())
+        else {
+            return Err(Error::internal("a target lost its addresses"));
+        };
+        Ok(TargetRows {
+            target: self.clone(),
+            qualifier,
+            provider,
+            plan,
+            columns,
+            file,
+            position,
+            row_id,
+        })
+    }
+}
+
+impl TargetRows {
+    /// The column of the table whose values `expr` has, unchanged.
+    pub(super) fn column_behind(&self, expr: &Expr) -> Option<(&Expr, &Field)> {
+        match expr {
+            Expr::Cast(cast) => self
+                .column_behind(&cast.expr)
+                .filter(|(_, field)| is_widened_to(&field.data_type, cast.field.data_type())),
+            _ => self.columns.iter().zip(self.target.fields()).find(|(column, _)| *column == expr),
+        }
+    }
+}
+
+pub(super) fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}

@@ -1,0 +1,201 @@
+//! One run of one statement: the snapshots that it has pinned, and its way to DataFusion.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use datafusion::common::DFSchema;
+use datafusion::execution::{SessionState, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::{ExecutionPlan, collect};
+use rowmark_spark::{Planner, Relation, Relations, StructMatch, from_datafusion};
+use rowmark_sql::{Name, ast};
+use rowmark_table::{
+    ArrowFlavor, AsOf, Environment, Error, Field, Result, Snapshot, Storage, Table, Type, Value,
+    values_of,
+};
+use tokio::sync::Mutex;
+
+use crate::scan::{FileCounts, Listing, Pinned, Provider};
+use crate::{Context, Engine, Resolver, Settings, Source, View};
+
+/// Views may be built on views, but one that is built on itself would never end.
+const MAX_VIEW_DEPTH: usize = 32;
+
+pub(crate) struct Run<'a> {
+    pub(crate) settings: &'a Settings,
+    pub(crate) context: &'a Context,
+    pub(crate) env: Environment,
+    pub(crate) state: SessionState,
+    /// Every mention of a table, in views and subqueries too, sees the same snapshot.
+    pinned: Mutex<HashMap<(String, AsOf), Arc<Pinned>>>,
+}
+
+/// Resolves the names of the statement, or of one view within it.
+struct Names<'a> {
+    run: &'a Run<'a>,
+    resolver: &'a dyn Resolver,
+    view_depth: usize,
+}
+
+impl<'a> Run<'a> {
+    /// Files are read and written through `storage`.
+    pub(crate) fn new(engine: &'a Engine, context: &'a Context, storage: Arc<dyn Storage>) -> Self {
+        let mut state = engine.state.clone();
+        state.mark_start_execution();
+        let now = arrow::temporal_conversions::timestamp_ms_to_datetime(engine.env.clock.now_ms());
+        state.execution_props_mut().query_execution_start_time = now.map(|now| now.and_utc());
+        let env = Environment { storage, ..engine.env.clone() };
+        Self { settings: &engine.settings, context, env, state, pinned: Mutex::default() }
+    }
+
+    pub(crate) fn planner(&self) -> Planner<'_> {
+        Planner::new(&self.state, &self.settings.semantics, self)
+    }
+
+    pub(crate) fn flavor(&self) -> ArrowFlavor {
+        ArrowFlavor::Query { time_zone: self.settings.semantics.time_zone.clone() }
+    }
+
+    pub(crate) async fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
+        self.planner().query(query).await
+    }
+
+    pub(crate) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        self.state.create_physical_plan(plan).await.map_err(from_datafusion)
+    }
+
+    pub(crate) fn task_context(&self) -> Arc<TaskContext> {
+        self.state.task_ctx()
+    }
+
+    pub(crate) async fn collect(&self, plan: &LogicalPlan) -> Result<Vec<RecordBatch>> {
+        collect(self.physical(plan).await?, self.task_context()).await.map_err(from_datafusion)
+    }
+
+    pub(crate) async fn constant(
+        &self,
+        expr: &ast::Expr,
+        data_type: &Type,
+    ) -> Result<Option<Value>> {
+        let (planner, no_columns) = (self.planner(), DFSchema::empty());
+        let value = planner.expr(expr, &no_columns).await?;
+        let field = Field::new(0, "DEFAULT", data_type.clone());
+        let value = planner.assign(value, &no_columns, &field, StructMatch::ByName)?;
+        let plan =
+            LogicalPlanBuilder::empty(true).project([value]).and_then(LogicalPlanBuilder::build);
+        let batches = self.collect(&plan.map_err(from_datafusion)?).await?;
+        let value =
+            batches.first().ok_or_else(|| Error::internal("a constant has no value"))?.column(0);
+        if value.logical_null_count() > 0 {
+            return Ok(None);
+        }
+        if data_type.is_nested() {
+            return Err(Error::unsupported(format!(
+                "a constant of type {data_type} is not supported here"
+            )));
+        }
+        Ok(values_of(&crate::write::to_stored(value, &field)?)?.pop().flatten())
+    }
+
+    pub(crate) async fn pin(&self, id: &str, table: &dyn Table, at: &AsOf) -> Result<Arc<Pinned>> {
+        let mut pinned = self.pinned.lock().await;
+        let key = (id.to_owned(), at.clone());
+        if let Some(table) = pinned.get(&key) {
+            return Ok(table.clone());
+        }
+        let table = self.pin_snapshot(table.snapshot(at).await?);
+        Ok(pinned.entry(key).or_insert(table).clone())
+    }
+
+    /// Pins a snapshot that no name leads to.
+    pub(crate) fn pin_snapshot(&self, snapshot: Arc<dyn Snapshot>) -> Arc<Pinned> {
+        Pinned::new(
+            Listing::Table(snapshot),
+            self.env.clone(),
+            self.flavor(),
+            self.context.progress.clone(),
+        )
+    }
+
+    /// Whether the statement has pinned the table at `location`.
+    pub(crate) async fn has_pinned(&self, location: &str) -> bool {
+        self.pinned.lock().await.values().any(|table| table.info().location == location)
+    }
+
+    pub(crate) async fn file_counts(&self) -> FileCounts {
+        let pinned = self.pinned.lock().await;
+        let counts = || pinned.values().map(|table| table.file_counts());
+        FileCounts {
+            read: counts().map(|c| c.read).sum(),
+            skipped: counts().map(|c| c.skipped).sum(),
+        }
+    }
+}
+
+#[async_trait]
+impl Relations for Run<'_> {
+    async fn resolve(&self, name: &Name, at: &AsOf) -> Result<Relation> {
+        Names { run: self, resolver: self.context.resolver.as_ref(), view_depth: 0 }
+            .resolve(name, at)
+            .await
+    }
+}
+
+#[async_trait]
+impl Relations for Names<'_> {
+    async fn resolve(&self, name: &Name, at: &AsOf) -> Result<Relation> {
+        let relation = match self.resolver.resolve(name).await {
+            Ok(Source::Table { id, table }) => {
+                let pinned = self.run.pin(&id, table.as_ref(), at).await;
+                pinned.map(|table| Provider::new(&table, Vec::new()).relation())
+            }
+            Ok(_) if *at != AsOf::Head => {
+                Err(Error::invalid(format!("{name} is not a table, so it has no history")))
+            }
+            Ok(Source::View(view)) => self.expand(name, &view).await.map(Relation::Plan),
+            Ok(Source::Files(files)) => files.relation(self.run).await,
+            Err(error) => Err(error),
+        };
+        relation.map_err(|error| error.at(name.place))
+    }
+}
+
+impl Names<'_> {
+    async fn expand(&self, name: &Name, view: &View) -> Result<LogicalPlan> {
+        if self.view_depth >= MAX_VIEW_DEPTH {
+            return Err(Error::invalid(format!(
+                "{name} is built on itself, or on over {MAX_VIEW_DEPTH} other views"
+            )));
+        }
+        let names = Names {
+            run: self.run,
+            resolver: view.resolver.as_ref(),
+            view_depth: self.view_depth + 1,
+        };
+        let planner = Planner::new(&self.run.state, &self.run.settings.semantics, &names);
+        let plan = planner.query(&view.query).await.map_err(|error| match self.view_depth {
+            0 => error.unplaced().context(format!("in the view {name}")),
+            _ => error,
+        })?;
+        if view.columns.is_empty() {
+            return Ok(plan);
+        }
+        let columns = plan.schema().columns();
+        if columns.len() != view.columns.len() {
+            let (named, given) = (view.columns.len(), columns.len());
+            return Err(Error::invalid(format!(
+                "the view {name} names {named} columns, but its query gives {given}"
+            )));
+        }
+        let renamed = columns
+            .into_iter()
+            .zip(&view.columns)
+            .map(|(column, name)| Expr::Column(column).alias(name));
+        LogicalPlanBuilder::from(plan)
+            .project(renamed)
+            .and_then(LogicalPlanBuilder::build)
+            .map_err(from_datafusion)
+    }
+}

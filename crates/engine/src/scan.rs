@@ -1,0 +1,28 @@
+//! Reading a table: from a pinned snapshot and a predicate to batches of live rows.
+//!
+//! [`provider`] plans the files, [`source`] hands splits of them to DataFusion's tasks, and
+//! [`split`] reads one: prune, mask dead rows, evaluate the predicate, fetch the rest.
+
+mod columns;
+mod conform;
+mod dead_rows;
+mod decode;
+mod equality;
+mod footer;
+mod key_set;
+mod pinned;
+mod projection;
+mod provider;
+mod pruning;
+mod source;
+mod split;
+mod to_filter;
+
+pub(crate) use columns::{Column, ColumnKind};
+pub(crate) use dead_rows::{count_dead_rows, dead_rows};
+pub(crate) use footer::{Footer, Naming};
+pub(crate) use key_set::KeySet;
+pub(crate) use pinned::{FileCounts, Listing, Pinned};
+pub(crate) use provider::Provider;
+pub(crate) use source::describe_scan;
+pub(crate) use to_filter::is_widened_to;

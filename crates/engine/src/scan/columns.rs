@@ -1,0 +1,79 @@
+//! What a scan can return: the table's columns, and facts about each row's place.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{self, DataType, Schema, SchemaRef};
+use rowmark_table::{ArrowFlavor, Field, NameCase, TableInfo};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Column {
+    pub(crate) name: String,
+    pub(crate) kind: ColumnKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ColumnKind {
+    Stored(Field),
+    FilePath,
+    /// The number that [`Pinned`](super::Pinned) gave the file.
+    FileNumber,
+    Position,
+    /// Stored in this field, or inherited from the file.
+    RowId(Field),
+    LastUpdated(Field),
+}
+
+impl Column {
+    pub(crate) fn new(name: &str, kind: ColumnKind) -> Self {
+        Self { name: name.to_owned(), kind }
+    }
+
+    pub(crate) fn stored(field: &Field) -> Self {
+        Self::new(&field.name, ColumnKind::Stored(field.clone()))
+    }
+
+    /// The table's columns, then the metadata columns whose names it leaves free.
+    pub(crate) fn all_of(info: &TableInfo) -> Vec<Self> {
+        let mut metadata =
+            vec![Self::new("_file", ColumnKind::FilePath), Self::new("_pos", ColumnKind::Position)];
+        if let Some(lineage) = &info.row_lineage {
+            let (row_id, last_updated) = (&lineage.row_id, &lineage.last_updated);
+            metadata.push(Self::new("_row_id", ColumnKind::RowId(row_id.clone())));
+            metadata.push(Self::new(
+                "_last_updated_sequence_number",
+                ColumnKind::LastUpdated(last_updated.clone()),
+            ));
+        }
+        let fields = &info.schema.fields;
+        metadata
+            .retain(|column| !fields.iter().any(|f| NameCase::Ignore.same(&f.name, &column.name)));
+        fields.iter().map(Self::stored).chain(metadata).collect()
+    }
+
+    /// The field to look for in a data file.
+    pub(crate) fn field(&self) -> Option<&Field> {
+        match &self.kind {
+            ColumnKind::Stored(field)
+            | ColumnKind::RowId(field)
+            | ColumnKind::LastUpdated(field) => Some(field),
+            ColumnKind::FilePath | ColumnKind::FileNumber | ColumnKind::Position => None,
+        }
+    }
+
+    pub(crate) fn data_type(&self, flavor: &ArrowFlavor) -> DataType {
+        match &self.kind {
+            ColumnKind::Stored(field) => flavor.data_type(&field.data_type),
+            ColumnKind::FilePath => DataType::Utf8View,
+            ColumnKind::FileNumber => DataType::Int32,
+            ColumnKind::Position | ColumnKind::RowId(_) | ColumnKind::LastUpdated(_) => {
+                DataType::Int64
+            }
+        }
+    }
+}
+
+pub(crate) fn schema_of(columns: &[Column], flavor: &ArrowFlavor) -> SchemaRef {
+    let field =
+        |column: &Column| datatypes::Field::new(&column.name, column.data_type(flavor), true);
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}

@@ -1,0 +1,204 @@
+//! A Parquet file's footer and page indexes, and which field each of its columns holds.
+
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use parquet::DecodeResult;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::Type as PhysicalType;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
+use parquet::schema::types::SchemaDescriptor;
+use rowmark_table::{Environment, Error, FIELD_ID_KEY, Field, MappedField, Result, UTC};
+
+/// Enough for the footer and page indexes of most files in one request.
+const TAIL_BYTES: u64 = 64 << 10;
+
+#[derive(Debug)]
+pub(crate) struct Footer {
+    pub(crate) path: String,
+    pub(crate) reader: ArrowReaderMetadata,
+}
+
+/// How a file's columns get their field ids.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Naming {
+    /// For files without ids.
+    pub(crate) mapping: Option<Arc<[MappedField]>>,
+    /// Plain files belong to no table, so any ids in them mean nothing to us.
+    pub(crate) ignore_ids: bool,
+}
+
+/// One column of a file, at any depth. Its children are those of a table's `Field`.
+#[derive(Debug)]
+pub(crate) struct StoredColumn {
+    pub(crate) id: Option<i32>,
+    /// Whether the id comes from a name mapping, which ranks below a partition value.
+    pub(crate) is_mapped: bool,
+    pub(crate) data_type: DataType,
+    /// The Parquet columns that hold it.
+    pub(crate) leaves: std::ops::Range<usize>,
+    pub(crate) children: Vec<StoredColumn>,
+}
+
+impl Footer {
+    pub(crate) async fn load(env: &Environment, path: &str, size: u64) -> Result<Arc<Self>> {
+        let load = async {
+            let metadata = read_metadata(env, path, size).await?;
+            let bytes = metadata.memory_size();
+            let reader = guarded(path, || reader_metadata(metadata))?;
+            Ok((Self { path: path.to_owned(), reader }, bytes))
+        };
+        env.cache.get_or_load(path, load).await
+    }
+
+    pub(crate) fn metadata(&self) -> &ParquetMetaData {
+        self.reader.metadata()
+    }
+
+    /// The row count of each row group.
+    pub(crate) fn group_sizes(&self) -> impl Iterator<Item = u64> {
+        self.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64)
+    }
+
+    /// The top-level columns.
+    pub(crate) fn columns(&self, naming: &Naming) -> Result<Vec<StoredColumn>> {
+        let fields = self.reader.schema().fields();
+        let has_ids = fields.iter().any(|field| field.metadata().contains_key(FIELD_ID_KEY));
+        let mapping = match &naming.mapping {
+            _ if has_ids && !naming.ignore_ids => None,
+            Some(mapping) => Some(mapping.as_ref()),
+            None => {
+                return Err(Error::unsupported(format!(
+                    "{} has no field ids, and the table has no name mapping to supply them",
+                    self.path
+                )));
+            }
+        };
+        let mut next_leaf = 0;
+        let identify = |field: &FieldRef| identify(field, field.name(), mapping, &mut next_leaf);
+        let columns = fields.iter().map(identify).collect();
+        if next_leaf != self.reader.parquet_schema().num_columns() {
+            return Err(Error::unsupported(format!("{} has an irregular schema", self.path)));
+        }
+        Ok(columns)
+    }
+}
+
+impl Naming {
+    /// Finds each of `fields`, in a file without ids, by its present name.
+    pub(crate) fn by_name(fields: &[Field]) -> Self {
+        Self { mapping: Some(fields.iter().map(MappedField::from).collect()), ignore_ids: false }
+    }
+}
+
+impl StoredColumn {
+    /// The column for the primitive field `id`, unless it is within a list or map.
+    pub(crate) fn find_leaf(columns: &[Self], id: i32) -> Option<&Self> {
+        columns.iter().find_map(|column| match column.data_type {
+            DataType::Struct(_) => Self::find_leaf(&column.children, id),
+            _ => (column.id == Some(id) && column.children.is_empty()).then_some(column),
+        })
+    }
+}
+
+/// Runs a step of decoding `path`. The Parquet reader can panic on a damaged file.
+pub(crate) fn guarded<T, E: Display>(path: &str, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(step)) {
+        Ok(outcome) => outcome.map_err(|error| Error::corrupt(path, error)),
+        Err(_) => Err(Error::corrupt(path, "it is not valid Parquet")),
+    }
+}
+
+async fn read_metadata(env: &Environment, path: &str, size: u64) -> Result<ParquetMetaData> {
+    let mut decoder = guarded(path, || ParquetMetaDataPushDecoder::try_new(size))?
+        .with_page_index_policy(PageIndexPolicy::Optional);
+    let tail = size.saturating_sub(TAIL_BYTES)..size;
+    let mut wanted = vec![tail];
+    loop {
+        let buffers = env.storage.read_ranges(path, &wanted).await?;
+        if buffers.iter().any(|buffer| buffer.ends_with(b"PARE")) {
+            return Err(Error::unsupported(format!("{path} is encrypted, which is not supported")));
+        }
+        let step = || decoder.push_ranges(wanted, buffers).and_then(|()| decoder.try_decode());
+        match guarded(path, step)? {
+            DecodeResult::NeedsData(ranges) => wanted = ranges,
+            DecodeResult::Data(metadata) => return Ok(metadata),
+            DecodeResult::Finished => return Err(Error::corrupt(path, "it has no footer")),
+        }
+    }
+}
+
+/// Asks the reader for the types that need the least conversion afterwards. An Arrow schema that
+/// the writer embedded is ignored: only the Parquet schema means the same to every engine.
+fn reader_metadata(metadata: ParquetMetaData) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let descriptor = metadata.file_metadata().schema_descr();
+    let plain = parquet_to_arrow_schema(descriptor, None)?;
+    let mut next_leaf = 0;
+    let fields: Fields =
+        plain.fields().iter().map(|field| preferred(field, descriptor, &mut next_leaf)).collect();
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    ArrowReaderMetadata::try_new(Arc::new(metadata), options)
+}
+
+fn preferred(field: &FieldRef, descriptor: &SchemaDescriptor, next_leaf: &mut usize) -> FieldRef {
+    let mut within = |child: &FieldRef| preferred(child, descriptor, next_leaf);
+    let data_type = match field.data_type() {
+        DataType::Struct(children) => DataType::Struct(children.iter().map(within).collect()),
+        DataType::List(element) => DataType::List(within(element)),
+        DataType::Map(entry, sorted) => DataType::Map(within(entry), *sorted),
+        primitive => {
+            let physical = descriptor.columns().get(*next_leaf).map(|leaf| leaf.physical_type());
+            *next_leaf += 1;
+            match (primitive, physical) {
+                (DataType::Utf8, _) => DataType::Utf8View,
+                // Nanoseconds would overflow outside the years 1677 to 2262.
+                (_, Some(PhysicalType::INT96)) => {
+                    DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))
+                }
+                _ => primitive.clone(),
+            }
+        }
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// `mapping` is that of the field and its siblings, or `None` to use the file's own ids.
+fn identify(
+    field: &FieldRef,
+    name: &str,
+    mapping: Option<&[MappedField]>,
+    next_leaf: &mut usize,
+) -> StoredColumn {
+    let mapped = mapping.and_then(|all| all.iter().find(|m| m.names.iter().any(|n| n == name)));
+    let id = match mapping {
+        Some(_) => mapped.and_then(|mapped| mapped.id),
+        None => field.metadata().get(FIELD_ID_KEY).and_then(|id| id.parse().ok()),
+    };
+    let named_children: Vec<(&FieldRef, &str)> = match field.data_type() {
+        DataType::Struct(children) => children.iter().map(|c| (c, c.name().as_str())).collect(),
+        DataType::List(element) => vec![(element, "element")],
+        DataType::Map(entry, _) => match entry.data_type() {
+            DataType::Struct(parts) => parts.iter().zip(["key", "value"]).collect(),
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
+    };
+
+    let first_leaf = *next_leaf;
+    *next_leaf += usize::from(!field.data_type().is_nested());
+    let child_mapping = mapping.map(|_| mapped.map_or(&[][..], |mapped| &mapped.children));
+    let children = named_children
+        .into_iter()
+        .map(|(child, name)| identify(child, name, child_mapping, next_leaf))
+        .collect();
+    StoredColumn {
+        id,
+        is_mapped: mapping.is_some(),
+        data_type: field.data_type().clone(),
+        leaves: first_leaf..*next_leaf,
+        children,
+    }
+}

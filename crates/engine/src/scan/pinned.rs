@@ -1,0 +1,122 @@
+//! One snapshot as one statement sees it, and the record of what the statement read there.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rowmark_table::{
+    ArrowFlavor, Environment, Error, Filter, LiveFile, Match, Reads, Result, ScanPlan, Snapshot,
+    TableInfo,
+};
+
+use super::footer::Naming;
+use crate::Progress;
+
+#[derive(Debug)]
+pub(crate) struct Pinned {
+    listing: Listing,
+    pub(super) env: Environment,
+    pub(super) flavor: ArrowFlavor,
+    pub(super) progress: Arc<Progress>,
+    log: Mutex<Log>,
+}
+
+/// Where the list of files comes from.
+#[derive(Debug)]
+pub(crate) enum Listing {
+    Table(Arc<dyn Snapshot>),
+    /// Parquet files that belong to no table.
+    Plain {
+        info: Box<TableInfo>,
+        files: Vec<LiveFile>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct FileCounts {
+    pub(crate) read: u64,
+    pub(crate) skipped: u64,
+}
+
+#[derive(Debug, Default)]
+struct Log {
+    reads: Reads,
+    /// The files handed to scans. A file's number is its index here.
+    scanned: Vec<LiveFile>,
+    numbers: HashMap<String, i32>,
+    live_files: u64,
+}
+
+impl Pinned {
+    pub(crate) fn new(
+        listing: Listing,
+        env: Environment,
+        flavor: ArrowFlavor,
+        progress: Arc<Progress>,
+    ) -> Arc<Self> {
+        Arc::new(Self { listing, env, flavor, progress, log: Mutex::default() })
+    }
+
+    pub(crate) fn info(&self) -> &TableInfo {
+        match &self.listing {
+            Listing::Table(snapshot) => snapshot.info(),
+            Listing::Plain { info, .. } => info,
+        }
+    }
+
+    pub(crate) fn snapshot(&self) -> Option<&Arc<dyn Snapshot>> {
+        match &self.listing {
+            Listing::Table(snapshot) => Some(snapshot),
+            Listing::Plain { .. } => None,
+        }
+    }
+
+    /// The files that may match. From now on the statement's result depends on them.
+    pub(crate) async fn plan(&self, filter: &Filter) -> Result<ScanPlan> {
+        let plan = match &self.listing {
+            Listing::Table(snapshot) => snapshot.plan(filter).await?,
+            Listing::Plain { files: all, .. } => {
+                let may_match = |live: &&LiveFile| filter.test(live.file.as_ref()) != Match::None;
+                let files: Vec<_> = all.iter().filter(may_match).cloned().collect();
+                ScanPlan { files_pruned: (all.len() - files.len()) as u64, files }
+            }
+        };
+        let mut log = self.log.lock();
+        log.reads.record(filter, &plan);
+        log.live_files = plan.files.len() as u64 + plan.files_pruned;
+        Ok(plan)
+    }
+
+    /// Numbers files that are about to be scanned. A file keeps its number across scans.
+    pub(super) fn number(&self, files: Vec<LiveFile>) -> Vec<(i32, LiveFile)> {
+        let Log { scanned, numbers, .. } = &mut *self.log.lock();
+        let number = |live: LiveFile| {
+            let number = *numbers.entry(live.file.path.clone()).or_insert_with(|| {
+                scanned.push(live.clone());
+                scanned.len() as i32 - 1
+            });
+            (number, live)
+        };
+        files.into_iter().map(number).collect()
+    }
+
+    pub(crate) fn file(&self, number: i32) -> Result<LiveFile> {
+        let file = self.log.lock().scanned.get(number as usize).cloned();
+        file.ok_or_else(|| Error::internal("a row came from a file that was never scanned"))
+    }
+
+    pub(crate) fn reads(&self) -> Reads {
+        self.log.lock().reads.clone()
+    }
+
+    pub(crate) fn file_counts(&self) -> FileCounts {
+        let log = self.log.lock();
+        let read = log.scanned.len() as u64;
+        FileCounts { read, skipped: log.live_files.saturating_sub(read) }
+    }
+
+    pub(super) fn naming(&self) -> Naming {
+        let ignore_ids = matches!(self.listing, Listing::Plain { .. });
+        Naming { mapping: self.info().name_mapping.clone(), ignore_ids }
+    }
+}

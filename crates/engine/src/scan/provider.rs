@@ -1,0 +1,179 @@
+//! A pinned snapshot as a DataFusion table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use rowmark_spark::{Relation, from_datafusion, to_datafusion};
+use rowmark_table::{Filter, Marks, Result, ScanPlan};
+
+use super::columns::{Column, schema_of};
+use super::equality::EqualityIndex;
+use super::pinned::Pinned;
+use super::source::{Condition, Scan};
+use super::to_filter::to_filter;
+
+/// Conditions longer than this are cut short in `EXPLAIN`.
+const MAX_CONDITION_TEXT: usize = 200;
+
+#[derive(Debug)]
+pub(crate) struct Provider {
+    table: Arc<Pinned>,
+    /// The table's columns first.
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    /// Narrows the table to the rows of these files that outlive their marks.
+    survivors_of: Option<Vec<Marks>>,
+}
+
+impl Provider {
+    /// Offers the table's columns, its metadata columns, and then `extra`.
+    pub(crate) fn new(table: &Arc<Pinned>, extra: Vec<Column>) -> Arc<Self> {
+        let columns = [Column::all_of(table.info()), extra].concat();
+        let schema = schema_of(&columns, &table.flavor);
+        Arc::new(Self { table: table.clone(), columns, schema, survivors_of: None })
+    }
+
+    /// Offers `columns` of the rows that `marks` leave alive in their files.
+    pub(crate) fn survivors(
+        table: &Arc<Pinned>,
+        columns: Vec<Column>,
+        marks: Vec<Marks>,
+    ) -> Arc<Self> {
+        let schema = schema_of(&columns, &table.flavor);
+        Arc::new(Self { table: table.clone(), columns, schema, survivors_of: Some(marks) })
+    }
+
+    pub(crate) fn relation(self: &Arc<Self>) -> Relation {
+        let hidden = self.columns.len() - self.table.info().schema.fields.len();
+        Relation::Table { provider: self.clone(), hidden }
+    }
+
+    /// What statistics can tell about the conjunction of `predicates`.
+    pub(crate) fn filter(&self, predicates: &[Expr]) -> Filter {
+        Filter::And(
+            predicates.iter().map(|predicate| to_filter(predicate, &self.columns)).collect(),
+        )
+    }
+
+    /// A scan of exactly the files of `plan`.
+    pub(crate) fn scan_files(
+        &self,
+        session: &dyn Session,
+        plan: ScanPlan,
+        output: Vec<Column>,
+        predicates: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let table = &self.table;
+        let conditions = predicates.iter().map(|predicate| self.condition(session, predicate));
+        let conditions = conditions.collect::<Result<Vec<_>>>()?;
+        let used = output.iter().chain(conditions.iter().flat_map(|condition| &condition.columns));
+        for field in used.filter_map(Column::field) {
+            field.check_supported().map_err(|error| error.context(&table.info().name))?;
+        }
+
+        table.progress.rows_to_scan.add(plan.files.iter().map(|live| live.file.row_count).sum());
+        let all_dead =
+            |marks: &Marks| (marks.file.file.path.clone(), Arc::new(marks.all_dead.clone()));
+        let scan = Scan {
+            table_name: table.info().name.clone(),
+            table_schema: table.info().schema.clone(),
+            naming: table.naming(),
+            flavor: table.flavor.clone(),
+            equality: EqualityIndex::new(plan.files.iter()),
+            files: table.number(plan.files),
+            files_pruned: plan.files_pruned,
+            dead_rows: self.survivors_of.iter().flatten().map(all_dead).collect(),
+            output_schema: schema_of(&output, &table.flavor),
+            output,
+            filter: Filter::And(
+                conditions.iter().map(|condition| condition.filter.clone()).collect(),
+            ),
+            conditions,
+            env: table.env.clone(),
+            progress: table.progress.clone(),
+        };
+        Ok(scan.into_plan(session.config().target_partitions(), limit))
+    }
+
+    fn condition(&self, session: &dyn Session, predicate: &Expr) -> Result<Condition> {
+        let predicate = unnormalize_col(predicate.clone());
+        let names = predicate.column_refs();
+        let is_used = |column: &&Column| names.iter().any(|used| used.name == column.name);
+        let columns: Vec<Column> = self.columns.iter().filter(is_used).cloned().collect();
+        let schema = schema_of(&columns, &self.table.flavor);
+
+        let mut text = predicate.human_display().to_string();
+        if let Some((cut, _)) = text.char_indices().nth(MAX_CONDITION_TEXT) {
+            text.replace_range(cut.., "...");
+        }
+        let filter = to_filter(&predicate, &self.columns);
+        let expr = DFSchema::try_from(schema.clone())
+            .and_then(|input| session.create_physical_expr(predicate, &input))
+            .map_err(from_datafusion)?;
+        Ok(Condition { text, filter, expr, columns, schema })
+    }
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> DataFusionResult<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| {
+            let needs_more_than_the_row = filter.exists(|part| {
+                Ok(matches!(
+                    part,
+                    Expr::Exists(_)
+                        | Expr::InSubquery(_)
+                        | Expr::ScalarSubquery(_)
+                        | Expr::SetComparison(_)
+                        | Expr::OuterReferenceColumn(..)
+                ))
+            })?;
+            Ok(if needs_more_than_the_row || filter.is_volatile() {
+                TableProviderFilterPushDown::Unsupported
+            } else {
+                TableProviderFilterPushDown::Exact
+            })
+        };
+        filters.iter().map(support).collect()
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        let output = match projection {
+            Some(indices) => indices.iter().map(|index| self.columns[*index].clone()).collect(),
+            None => self.columns.clone(),
+        };
+        let plan = match &self.survivors_of {
+            Some(marks) => {
+                ScanPlan { files: marks.iter().map(|m| m.file.clone()).collect(), files_pruned: 0 }
+            }
+            None => self.table.plan(&self.filter(filters)).await.map_err(to_datafusion)?,
+        };
+        self.scan_files(session, plan, output, filters, limit).map_err(to_datafusion)
+    }
+}

@@ -1,0 +1,18 @@
+//! Writing rows to new data files.
+//!
+//! Each task of a plan feeds a [`Writer`] of its own, which buffers rows by partition and writes
+//! whole row groups. Rows that never fill a row group are left over, and the leftovers of all
+//! tasks are written together, so that a small write makes one file for each partition.
+
+mod data_file;
+mod encodings;
+mod metrics;
+mod parquet_schema;
+mod partitioning;
+mod sort_key;
+mod to_stored;
+mod writer;
+
+pub(crate) use sort_key::sort_keys;
+pub(crate) use to_stored::to_stored;
+pub(crate) use writer::{FileSpec, Writer, Written};

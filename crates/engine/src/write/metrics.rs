@@ -1,0 +1,120 @@
+//! The column metrics that a table records for a new file.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::{Float32Type, Float64Type};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use rowmark_table::{
+    ArrowFlavor, ColumnMetrics, Field, FileLayout, Metrics, MetricsMode, Schema, Type, Value,
+};
+
+use crate::parquet_bounds::BoundKind;
+
+/// NaNs by field id. Parquet's statistics leave them out.
+#[derive(Default)]
+pub(super) struct NanCounts(BTreeMap<i32, u64>);
+
+impl NanCounts {
+    /// Counts those in `columns`, which are the stored ones of `fields`.
+    pub(super) fn add(&mut self, fields: &[Field], columns: &[ArrayRef]) {
+        let stored = fields.iter().filter(|field| field.data_type != Type::Void);
+        for (field, array) in stored.zip(columns) {
+            let count = match &field.data_type {
+                Type::Float => array
+                    .as_primitive::<Float32Type>()
+                    .iter()
+                    .flatten()
+                    .filter(|f| f.is_nan())
+                    .count(),
+                Type::Double => array
+                    .as_primitive::<Float64Type>()
+                    .iter()
+                    .flatten()
+                    .filter(|f| f.is_nan())
+                    .count(),
+                Type::Struct(children) => {
+                    self.add(children, array.as_struct().columns());
+                    continue;
+                }
+                _ => continue,
+            };
+            *self.0.entry(field.id).or_default() += count as u64;
+        }
+    }
+}
+
+pub(super) fn file_metrics(
+    footer: &ParquetMetaData,
+    schema: &Schema,
+    layout: &FileLayout,
+    nans: &NanCounts,
+) -> Metrics {
+    let mut metrics = Metrics::new();
+    for (leaf, column) in footer.file_metadata().schema_descr().columns().iter().enumerate() {
+        let id = column.self_type().get_basic_info().id();
+        let (Some(mode), Some(field)) = (layout.metrics.get(&id), schema.field(id)) else {
+            continue;
+        };
+        let chunks: Vec<_> = footer.row_groups().iter().map(|group| group.column(leaf)).collect();
+        // Counts and bounds of the elements of lists and maps would not be those of rows.
+        let mut column = match column.max_rep_level() {
+            0 => column_metrics(&chunks, field, *mode, nans.0.get(&id).copied()),
+            _ => ColumnMetrics::default(),
+        };
+        column.size = Some(chunks.iter().map(|chunk| chunk.compressed_size() as u64).sum());
+        metrics.insert(id, column);
+    }
+    metrics
+}
+
+fn column_metrics(
+    chunks: &[&ColumnChunkMetaData],
+    field: &Field,
+    mode: MetricsMode,
+    nan_count: Option<u64>,
+) -> ColumnMetrics {
+    let kind = BoundKind::of(&ArrowFlavor::File.data_type(&field.data_type), &field.data_type);
+    let of_chunk = |chunk: &&ColumnChunkMetaData| ColumnMetrics {
+        value_count: Some(chunk.num_values() as u64),
+        ..kind
+            .zip(chunk.statistics())
+            .map(|(kind, statistics)| kind.of_chunk(statistics))
+            .unwrap_or_default()
+    };
+    let parts: Vec<ColumnMetrics> = chunks.iter().map(of_chunk).collect();
+
+    // A chunk of only NULLs and NaNs has no bounds to give. Any other without them voids ours.
+    let may_lack_bounds =
+        |part: &ColumnMetrics| part.null_count == part.value_count || field.data_type.is_floating();
+    let bounds = |bound: fn(&ColumnMetrics) -> &Option<Value>| -> Option<Vec<Value>> {
+        let bounded = parts.iter().filter(|part| bound(part).is_some() || !may_lack_bounds(part));
+        bounded
+            .map(|part| bound(part).clone())
+            .filter(|b| !b.as_ref().is_some_and(Value::is_nan))
+            .collect()
+    };
+    let lower = bounds(|part| &part.lower).and_then(|all| all.into_iter().min());
+    let upper = bounds(|part| &part.upper).and_then(|all| all.into_iter().max());
+    let (lower, upper) = match (mode, &field.data_type) {
+        (MetricsMode::Counts, _) => (None, None),
+        (MetricsMode::Truncate(width), Type::String | Type::Binary) => (
+            lower.map(|bound| bound.prefix(width)),
+            upper.and_then(|bound| bound.shortened_upper_bound(width)),
+        ),
+        // The footer may have cut a long one, and a shorter value is not of this type.
+        (_, Type::Fixed(length)) => {
+            let is_whole = |bound: &Value| matches!(bound, Value::Bytes(bytes) if bytes.len() == *length as usize);
+            (lower.filter(is_whole), upper.filter(is_whole))
+        }
+        _ => (lower, upper),
+    };
+    ColumnMetrics {
+        size: None,
+        value_count: parts.iter().map(|part| part.value_count).sum(),
+        null_count: parts.iter().map(|part| part.null_count).sum(),
+        nan_count,
+        lower,
+        upper,
+    }
+}

@@ -1,0 +1,67 @@
+use std::sync::Arc;
+
+use rowmark_table::{
+    Change, ColumnMetrics, DataFile, Filter, LiveFile, Partition, PartitionField, PartitionSpec,
+    Reads, ScanPlan, Transform, Type, Value, Verdict, Winners, judge,
+};
+
+fn file(path: &str, key: i64) -> Arc<DataFile> {
+    let bound = Some(Value::Int(key));
+    let metrics = ColumnMetrics { lower: bound.clone(), upper: bound, ..ColumnMetrics::default() };
+    Arc::new(DataFile {
+        path: path.into(),
+        row_count: 1,
+        metrics: [(1, metrics)].into(),
+        ..DataFile::default()
+    })
+}
+
+fn partition(key: i64) -> Partition {
+    let field = PartitionField {
+        id: 1000,
+        name: "key".into(),
+        source_id: 1,
+        source_type: Type::Long,
+        transform: Transform::Identity,
+    };
+    Partition {
+        spec: Arc::new(PartitionSpec { id: 1, fields: vec![field] }),
+        values: vec![Some(Value::Int(key))],
+    }
+}
+
+/// The verdicts for a statement that read the file `read` looking for key 7, and for a plain insert.
+fn verdicts(winners: &Winners) -> [Verdict; 2] {
+    let mut reads = Reads::default();
+    let files = vec![LiveFile { file: file("read", 7), deletes: Vec::new() }];
+    reads.record(&Filter::one_of(1, vec![Value::Int(7)]), &ScanPlan { files, files_pruned: 0 });
+    [reads, Reads::default()].map(|reads| judge(&reads, &Change::default(), winners))
+}
+
+#[test]
+fn only_what_a_statement_could_have_seen_makes_it_run_again() {
+    let none = Winners::default;
+    for winners in [
+        Winners { added: vec![file("new", 7)], ..none() },
+        Winners { touched: ["read".to_owned()].into(), ..none() },
+        Winners { delete_scopes: vec![partition(7)], ..none() },
+        Winners { delete_scopes: vec![Partition::default()], ..none() },
+    ] {
+        assert_eq!(verdicts(&winners), [Verdict::RunAgain, Verdict::Rebase], "{winners:?}");
+    }
+    for winners in [
+        Winners { added: vec![file("new", 8)], ..none() },
+        Winners { touched: ["other".to_owned()].into(), ..none() },
+        Winners { delete_scopes: vec![partition(8)], ..none() },
+    ] {
+        assert_eq!(verdicts(&winners), [Verdict::Rebase; 2], "{winners:?}");
+    }
+}
+
+#[test]
+fn a_new_definition_makes_even_an_insert_run_again() {
+    assert_eq!(
+        verdicts(&Winners { redefined: true, ..Winners::default() }),
+        [Verdict::RunAgain; 2]
+    );
+}
