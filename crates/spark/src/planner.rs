@@ -145,6 +145,14 @@ impl<'a> Planner<'a> {
         Ok(value.store(&to.name, &types::of_table_type(&to.data_type, zone), names)?.expr)
     }
 
+    /// `CAST(value AS to)`.
+    pub fn cast(&self, value: Expr, schema: &DFSchema, to: &rowmark_table::Type) -> Result<Expr> {
+        let zone = &self.session.zone;
+        let data_type = value.get_type(schema).map_err(crate::from_datafusion)?;
+        let value = scope::in_canonical_form(Typed::new(value.unalias(), data_type), zone)?;
+        Ok(value.cast(&types::of_table_type(to, zone))?.expr)
+    }
+
     async fn bind(
         &self,
         schema: &DFSchema,

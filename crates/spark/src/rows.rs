@@ -69,6 +69,11 @@ impl<'a> Row<'a> {
         self.get::<Float64Type>(argument)
     }
 
+    /// A decimal without its point.
+    pub fn unscaled(&self, argument: usize) -> i128 {
+        self.get::<Decimal128Type>(argument)
+    }
+
     pub fn days(&self, argument: usize) -> i32 {
         self.get::<Date32Type>(argument)
     }

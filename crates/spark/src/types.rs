@@ -23,9 +23,8 @@ pub(crate) const TIMESTAMP_NTZ: DataType = Timestamp(TimeUnit::Microsecond, None
 
 pub(crate) const MONTHS: DataType = Interval(IntervalUnit::YearMonth);
 // An interval's last field decides what it does to a date and which number it is cast to. Arrow
-// has no place for that but the unit.
+// has no place for that but the unit: seconds for days, milliseconds for hours and minutes.
 pub(crate) const DAYS: DataType = Duration(TimeUnit::Second);
-pub(crate) const HOURS_OR_MINUTES: DataType = Duration(TimeUnit::Millisecond);
 pub(crate) const SECONDS: DataType = Duration(TimeUnit::Microsecond);
 
 pub(crate) const MAX_PRECISION: i32 = 38;
