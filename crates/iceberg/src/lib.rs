@@ -1,1 +1,39 @@
-//! Internal to rowmark: the Apache Iceberg format
+//! The Apache Iceberg format. Internal to rowmark: no stability promise.
+//!
+//! A catalog supplies a [`MetadataStore`], which says where a table's metadata is and swaps it for
+//! the next. [`open_table`] and [`stage_table`] make a table of the model out of that.
+
+mod avro;
+mod commit;
+mod context;
+mod define;
+mod delete_index;
+mod locations;
+mod manifest;
+mod metadata;
+mod path_table;
+mod plan;
+mod properties;
+mod purge;
+mod reserved;
+mod snapshot;
+mod store;
+mod table;
+mod write_rules;
+
+pub use locations::{absolute_location, lies_within};
+pub use metadata::MetadataFile;
+pub use path_table::{PathOptions, open_path};
+pub use properties::FORMAT_VERSION;
+pub use purge::Purge;
+pub use store::MetadataStore;
+pub use table::{open_table, stage_table};
+
+use rowmark_table::{Error, Result};
+
+/// Runs work that can keep a core busy for long off the runtime's threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}

@@ -1,0 +1,191 @@
+//! Which of the parent's manifests a new snapshot keeps, and what it lists in place of the others.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowmark_table::{Change, Delete, Error, LiveFile, Partition, Result};
+
+use crate::context::Context;
+use crate::manifest::{
+    Content, ContentFile, Counts, Entry, ManifestFile, ManifestList, Status, read_manifest,
+    read_manifests,
+};
+use crate::properties::CommitSettings;
+
+/// What the entries of one manifest have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Group {
+    pub holds_deletes: bool,
+    pub spec_id: i32,
+}
+
+pub(super) struct Manifests {
+    /// The parent's manifests that stay as they are. Each has live files, and its counts.
+    pub kept: ManifestList,
+    /// The entries of the manifests to write.
+    pub rewritten: BTreeMap<Group, Vec<Entry>>,
+    snapshot_id: i64,
+    context: Arc<Context>,
+}
+
+impl Group {
+    fn of(manifest: &ManifestFile) -> Self {
+        Self { holds_deletes: manifest.holds_deletes, spec_id: manifest.spec_id }
+    }
+}
+
+impl Manifests {
+    pub async fn inherit(
+        parent: &ManifestList,
+        snapshot_id: i64,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let mut kept = parent.clone();
+        for manifest in kept.iter_mut().filter(|manifest| manifest.counts.is_none()) {
+            let entries = &read_manifest(manifest, context).await?.entries;
+            Arc::make_mut(manifest).counts = Some(Counts::of(entries));
+        }
+        kept.retain(|manifest| manifest.may_have_live_files());
+        Ok(Self { kept, rewritten: BTreeMap::new(), snapshot_id, context: context.clone() })
+    }
+
+    /// Deletes the entries of the files that `change` removes, and of the deletes that it ends.
+    pub async fn remove(&mut self, change: &Change) -> Result<()> {
+        let removed: HashSet<&str> = change.remove.iter().map(|it| it.file.path.as_str()).collect();
+        let candidates = self.candidates(false, change.remove.iter())?;
+        self.rewrite(candidates, |file| Ok(removed.contains(file.recorded_path()))).await?;
+        self.check_all_found(&removed)?;
+
+        let marked = || change.mark.iter().map(|marks| &marks.file);
+        let marked_by_path: HashMap<_, _> =
+            marked().map(|it| (it.file.path.as_str(), it)).collect();
+        if !removed.is_empty() && !self.has_old_data() {
+            // No delete reaches a file that is added after it.
+            return self.rewrite(self.kept.clone(), |_| Ok(true)).await;
+        }
+        let candidates = self.candidates(true, change.remove.iter().chain(marked()))?;
+        self.rewrite(candidates, |delete| match delete.sole_target() {
+            Some(target) if removed.contains(target) => Ok(true),
+            Some(target) => {
+                marked_by_path.get(target).map_or(Ok(false), |it| is_restated(delete, it))
+            }
+            None => Ok(false),
+        })
+        .await
+    }
+
+    pub fn add(&mut self, file: ContentFile, sequence_number: i64) {
+        let holds_deletes = file.content != Content::Data;
+        let group = Group { holds_deletes, spec_id: file.data.partition.spec.id };
+        let entry = Entry::added(file, self.snapshot_id, sequence_number);
+        self.rewritten.entry(group).or_default().push(entry);
+    }
+
+    /// Where a group that is being written has too many small manifests, takes them all in.
+    pub async fn merge(&mut self, settings: &CommitSettings) -> Result<()> {
+        let Some(limit) = settings.merge_count else { return Ok(()) };
+        let is_small = |it: &ManifestFile| it.length < settings.manifest_bytes as u64 / 2;
+        let small = self.kept.iter().filter(|it| is_small(it)).map(|it| Group::of(it));
+        let crowded = small.sorted().dedup_with_count().filter_map(|(count, group)| {
+            (count + 1 >= limit && self.rewritten.contains_key(&group)).then_some(group)
+        });
+        let crowded = crowded.collect_vec();
+        let (merged, kept): (ManifestList, _) = std::mem::take(&mut self.kept)
+            .into_iter()
+            .partition(|it| is_small(it) && crowded.contains(&Group::of(it)));
+        self.kept = kept;
+        for (file, manifest) in merged.iter().zip(read_manifests(&merged, &self.context).await?) {
+            let entries = self.rewritten.entry(Group::of(file)).or_default();
+            entries.splice(..0, manifest.live().map(carried));
+        }
+        Ok(())
+    }
+
+    /// The kept manifests that may list one of `files`, or a delete for one.
+    fn candidates<'a>(
+        &self,
+        holds_deletes: bool,
+        files: impl Iterator<Item = &'a LiveFile>,
+    ) -> Result<ManifestList> {
+        let partitions: HashSet<&Partition> = files.map(|live| &live.file.partition).collect();
+        let mut candidates = Vec::new();
+        for manifest in self.kept.iter().filter(|it| it.holds_deletes == holds_deletes) {
+            let ranges = manifest.ranges(self.context.spec(manifest.spec_id)?);
+            if partitions.iter().any(|it| it.spec.id == manifest.spec_id && ranges.may_include(it))
+            {
+                candidates.push(manifest.clone());
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Takes in each of `files` that lists a file that `ends`.
+    async fn rewrite(
+        &mut self,
+        files: ManifestList,
+        ends: impl Fn(&ContentFile) -> Result<bool>,
+    ) -> Result<()> {
+        let mut taken = HashSet::new();
+        for (file, manifest) in files.iter().zip(read_manifests(&files, &self.context).await?) {
+            let ended: Vec<bool> = manifest.live().map(|entry| ends(&entry.file)).try_collect()?;
+            if ended.contains(&true) {
+                let (status, snapshot_id) = (Status::Deleted, self.snapshot_id);
+                let entries =
+                    manifest.live().zip(ended).map(|(entry, has_ended)| match has_ended {
+                        true => Entry { status, snapshot_id, ..entry.clone() },
+                        false => carried(entry),
+                    });
+                // The list has the newest manifest first, and a manifest its oldest file.
+                self.rewritten.entry(Group::of(file)).or_default().splice(..0, entries);
+                taken.insert(&file.path);
+            }
+        }
+        self.kept.retain(|file| !taken.contains(&file.path));
+        Ok(())
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.rewritten.values().flatten()
+    }
+
+    fn has_old_data(&self) -> bool {
+        self.kept.iter().any(|manifest| !manifest.holds_deletes)
+            || self.entries().any(|entry| entry.status == Status::Existing)
+    }
+
+    /// Committing the rest of a change without one of its removals would double rows.
+    fn check_all_found(&self, removed: &HashSet<&str>) -> Result<()> {
+        let deleted = self.entries().filter(|entry| entry.status == Status::Deleted);
+        let deleted: HashSet<&str> = deleted.map(|entry| entry.file.recorded_path()).collect();
+        match removed.difference(&deleted).next() {
+            Some(path) => Err(Error::corrupt(
+                &self.context.name,
+                format!("no manifest for the partition of {path} lists that file"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn carried(entry: &Entry) -> Entry {
+    Entry { status: Status::Existing, ..entry.clone() }
+}
+
+/// Whether the new marks of `file` hold all the rows of `delete`, which is for that file alone.
+fn is_restated(delete: &ContentFile, file: &LiveFile) -> Result<bool> {
+    let was_read = file.deletes.iter().any(|read| match (read, delete.blob) {
+        (Delete::Vector { path, offset, .. }, Some(blob)) => {
+            *path == delete.data.path && *offset == blob.offset
+        }
+        (Delete::Positions { path, .. }, None) => *path == delete.data.path,
+        // A vector has taken its place already.
+        (Delete::Vector { .. }, None) => true,
+        _ => false,
+    });
+    if delete.is_vector() && !was_read {
+        let path = &file.file.path;
+        return Err(Error::internal(format!("{path} has a deletion vector that was not read")));
+    }
+    Ok(was_read)
+}

@@ -1,0 +1,161 @@
+//! Reading manifest lists and manifests, through the cache.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use rowmark_table::{Error, Result};
+
+use super::{Counts, Entry, Manifest, ManifestFile, Status, entry, list, refuse_encrypted};
+use crate::avro::Container;
+use crate::blocking;
+use crate::context::Context;
+use crate::locations::Whereabouts;
+use crate::metadata::StoredSnapshot;
+
+const CONCURRENT_READS: usize = 16;
+
+/// Roughly the room that a manifest list's entry takes in memory.
+const LIST_ENTRY_BYTES: usize = 512;
+
+pub(crate) type ManifestList = Vec<Arc<ManifestFile>>;
+
+/// The manifests of a snapshot, as a rule the newest first. A table without a snapshot has none.
+pub(crate) async fn manifests_of(
+    snapshot: Option<&Arc<StoredSnapshot>>,
+    context: &Arc<Context>,
+) -> Result<Arc<ManifestList>> {
+    let Some(snapshot) = snapshot else { return Ok(Arc::default()) };
+    let (table, id) = (&context.name, snapshot.snapshot_id);
+    refuse_encrypted(snapshot.key_id.as_deref().map(str::as_bytes), table)?;
+    match (&snapshot.manifest_list, &snapshot.manifests) {
+        (Some(recorded), _) => read_list(recorded, snapshot, context).await,
+        (None, Some(paths)) => {
+            let mut manifests = Vec::new();
+            for path in paths {
+                manifests.push(Arc::new(describe(path, id, context).await?));
+            }
+            Ok(Arc::new(manifests))
+        }
+        (None, None) => Err(Error::corrupt(table, format!("snapshot {id} has no manifest list"))),
+    }
+}
+
+async fn read_list(
+    recorded: &str,
+    snapshot: &StoredSnapshot,
+    context: &Context,
+) -> Result<Arc<ManifestList>> {
+    let env = &context.env;
+    let path = context.whereabouts.locate(recorded)?;
+    let read = async {
+        let content =
+            env.storage.read(&path).await.map_err(|it| context.whereabouts.explain(it))?;
+        let container = Container::open(content, &path, env).await?;
+        let list = container.read(|manifest| list::read(manifest).map(Arc::new));
+        let list = list.map_err(|fault| Error::corrupt(&path, fault))?;
+        // A file that is cut right after its header is still valid Avro.
+        if list.is_empty() && snapshot.counter("total-data-files").is_some_and(|files| files > 0) {
+            return Err(Error::corrupt(&path, "it is empty, but its snapshot has data files"));
+        }
+        let size = list.len() * LIST_ENTRY_BYTES;
+        Ok((list, size))
+    };
+    env.cache.get_or_load(&path, read).await
+}
+
+pub(super) fn remember_list(path: &str, list: Arc<ManifestList>, context: &Context) {
+    let size = list.len() * LIST_ENTRY_BYTES;
+    context.env.cache.put(path, list, size);
+}
+
+/// What a manifest list would say about a manifest, for a snapshot that has no list.
+async fn describe(recorded: &str, snapshot_id: i64, context: &Context) -> Result<ManifestFile> {
+    let path = context.whereabouts.locate(recorded)?;
+    let content = context.env.storage.read(&path).await?;
+    let length = content.len() as u64;
+    let container = Container::open(content, &path, &context.env).await?;
+    let spec_id = container.property("partition-spec-id").map_or(Ok(0), str::parse);
+    Ok(ManifestFile {
+        path: recorded.to_owned(),
+        length,
+        spec_id: spec_id
+            .map_err(|_| Error::corrupt(&path, "its partition-spec-id is no number"))?,
+        added_snapshot_id: snapshot_id,
+        ..ManifestFile::default()
+    })
+}
+
+/// Reads several manifests at once, and returns them in the order given.
+pub(crate) async fn read_manifests(
+    files: &[Arc<ManifestFile>],
+    context: &Arc<Context>,
+) -> Result<Vec<Arc<Manifest>>> {
+    let reads: Vec<_> = files.iter().map(|file| read_manifest(file, context)).collect();
+    stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
+}
+
+pub(crate) async fn read_manifest(
+    file: &Arc<ManifestFile>,
+    context: &Arc<Context>,
+) -> Result<Arc<Manifest>> {
+    let env = &context.env;
+    let read = async {
+        let path = context.whereabouts.locate(&file.path)?;
+        refuse_encrypted(file.key_metadata.as_deref(), &path)?;
+        let container = Container::open(env.storage.read(&path).await?, &path, env).await?;
+        let (file, context) = (file.clone(), context.clone());
+        let manifest = blocking(move || decode(&container, &path, &file, &context)).await?;
+        let size = manifest.size_in_memory();
+        Ok((manifest, size))
+    };
+    env.cache.get_or_load(&cache_key(file, context), read).await
+}
+
+fn decode(
+    container: &Container,
+    path: &str,
+    file: &ManifestFile,
+    context: &Context,
+) -> Result<Manifest> {
+    let spec = context.spec(file.spec_id)?;
+    let entries = container.read(|record| entry::read(record, file, spec, context));
+    let mut entries = entries.map_err(|fault| Error::corrupt(path, fault))?;
+    // A file that is cut between two blocks is still valid Avro.
+    let found = Counts::of(&entries).live_files();
+    if let Some(listed) = file.counts.map(|it| it.live_files()).filter(|listed| *listed > found) {
+        return Err(Error::corrupt(path, format!("it lists {found} files instead of {listed}")));
+    }
+    if matches!(context.whereabouts, Whereabouts::Moved { .. }) {
+        for entry in entries.iter_mut().filter(|entry| entry.status != Status::Deleted) {
+            let file = Arc::make_mut(&mut entry.file);
+            let path = context.whereabouts.locate(&file.data.path)?;
+            file.former_path =
+                Some(std::mem::replace(&mut Arc::make_mut(&mut file.data).path, path));
+        }
+    }
+    Ok(with_row_ids(entries, file))
+}
+
+/// Hands the manifest's range of row ids to the live files that have none.
+fn with_row_ids(mut entries: Vec<Entry>, file: &ManifestFile) -> Manifest {
+    if let Some(mut next) = file.first_row_id {
+        for entry in entries.iter_mut().filter(|entry| entry.awaits_row_ids()) {
+            let data = Arc::make_mut(&mut Arc::make_mut(&mut entry.file).data);
+            data.first_row_id = Some(next);
+            next = next.saturating_add_unsigned(data.row_count);
+        }
+    }
+    Manifest { entries }
+}
+
+pub(super) fn remember_manifest(file: &ManifestFile, entries: Vec<Entry>, context: &Context) {
+    let manifest = with_row_ids(entries, file);
+    let size = manifest.size_in_memory();
+    context.env.cache.put(&cache_key(file, context), Arc::new(manifest), size);
+}
+
+fn cache_key(file: &ManifestFile, context: &Context) -> String {
+    let ManifestFile { path, sequence_number, added_snapshot_id, first_row_id, .. } = file;
+    let fingerprint = context.fingerprint;
+    format!("{fingerprint} {sequence_number} {added_snapshot_id} {first_row_id:?} {path}")
+}

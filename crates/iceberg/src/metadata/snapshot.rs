@@ -1,0 +1,128 @@
+//! Snapshots, the references to them, and the two logs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{JsonObject, NO_SNAPSHOT, TableMetadata, or_empty};
+
+pub(crate) const MAIN_BRANCH: &str = "main";
+const BRANCH: &str = "branch";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct StoredSnapshot {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequence_number: Option<i64>,
+    pub snapshot_id: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_snapshot_id: Option<i64>,
+    pub timestamp_ms: i64,
+    #[serde(default, deserialize_with = "or_empty", skip_serializing_if = "JsonObject::is_empty")]
+    pub summary: JsonObject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifest_list: Option<String>,
+    /// What early writers of version 1 had in place of a manifest list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manifests: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_id: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_row_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub added_rows: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<String>,
+    #[serde(flatten)]
+    pub other: JsonObject,
+}
+
+/// A branch or a tag.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Reference {
+    pub snapshot_id: i64,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(flatten)]
+    other: JsonObject,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct SnapshotLogEntry {
+    pub timestamp_ms: i64,
+    pub snapshot_id: i64,
+    #[serde(flatten)]
+    other: JsonObject,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct MetadataLogEntry {
+    pub timestamp_ms: i64,
+    pub metadata_file: String,
+    #[serde(flatten)]
+    pub other: JsonObject,
+}
+
+impl StoredSnapshot {
+    /// A number in the summary.
+    pub fn counter(&self, key: &str) -> Option<u64> {
+        self.summary.get(key)?.as_str()?.parse().ok()
+    }
+}
+
+impl Reference {
+    pub fn is_branch(&self) -> bool {
+        self.kind.eq_ignore_ascii_case(BRANCH)
+    }
+}
+
+impl TableMetadata {
+    pub fn current_id(&self) -> Option<i64> {
+        let main = || self.refs.get(MAIN_BRANCH).map(|main| main.snapshot_id);
+        self.current_snapshot_id.filter(|id| *id != NO_SNAPSHOT).or_else(main)
+    }
+
+    pub fn current_snapshot(&self) -> Option<&Arc<StoredSnapshot>> {
+        self.snapshot_by_id(self.current_id()?)
+    }
+
+    pub fn snapshot_by_id(&self, id: i64) -> Option<&Arc<StoredSnapshot>> {
+        self.snapshots.iter().rfind(|snapshot| snapshot.snapshot_id == id)
+    }
+
+    /// Whether the current snapshot is `ancestor`, or comes from it by an unbroken line.
+    pub fn descends_from(&self, ancestor: i64) -> bool {
+        let snapshots = self.snapshots.iter();
+        let parents: HashMap<i64, Option<i64>> =
+            snapshots.map(|snapshot| (snapshot.snapshot_id, snapshot.parent_snapshot_id)).collect();
+        // The limit ends a line that runs in a circle.
+        std::iter::successors(self.current_id(), |id| *parents.get(id)?)
+            .take(parents.len() + 1)
+            .any(|id| id == ancestor)
+    }
+
+    /// Adds a snapshot, and moves the main branch to it.
+    pub fn advance(&mut self, snapshot: StoredSnapshot) {
+        let StoredSnapshot { snapshot_id, timestamp_ms, .. } = snapshot;
+        self.last_sequence_number = snapshot.sequence_number;
+        if let Some((first, count)) = snapshot.first_row_id.zip(snapshot.added_rows) {
+            self.next_row_id = Some(first + count);
+        }
+        self.current_snapshot_id = Some(snapshot_id);
+        let branch = Reference { snapshot_id, kind: BRANCH.into(), other: JsonObject::new() };
+        self.refs.entry(MAIN_BRANCH.into()).or_insert(branch).snapshot_id = snapshot_id;
+        let other = JsonObject::new();
+        self.snapshot_log.push(SnapshotLogEntry { timestamp_ms, snapshot_id, other });
+        self.snapshots.push(Arc::new(snapshot));
+    }
+
+    /// Leaves the table without rows, and with its history.
+    pub fn remove_main_branch(&mut self) {
+        self.refs.remove(MAIN_BRANCH);
+        self.current_snapshot_id = None;
+    }
+}

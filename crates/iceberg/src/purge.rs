@@ -1,0 +1,98 @@
+//! Deleting the files of a table that is dropped.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use rowmark_table::{Environment, Error, ErrorKind, Result, Storage};
+
+use crate::context::{Context, Origin};
+use crate::locations::Whereabouts;
+use crate::manifest::{manifests_of, read_manifest};
+use crate::metadata::TableMetadata;
+use crate::properties::{Properties, data_folder, metadata_folder};
+use crate::{MetadataFile, lies_within};
+
+const CONCURRENT_DELETES: usize = 16;
+
+/// The files that a table's metadata reaches, and that lie inside its own locations.
+#[derive(Debug)]
+pub struct Purge {
+    files: BTreeSet<String>,
+    storage: Arc<dyn Storage>,
+}
+
+impl Purge {
+    /// Deletes nothing yet. What a missing or damaged manifest listed cannot be found, and stays.
+    pub async fn plan(name: &str, file: &MetadataFile, env: &Environment) -> Result<Self> {
+        let metadata = &file.metadata;
+        if Properties(&metadata.properties).flag("gc.enabled")? == Some(false) {
+            return Err(Error::invalid(format!(
+                "cannot purge {name}: its gc.enabled is false, so other tables may use its files"
+            ))
+            .with_hint("DROP TABLE without PURGE leaves the files"));
+        }
+        let whereabouts = Whereabouts::AsRecorded;
+        let origin = Origin { env: env.clone(), name: name.to_owned(), whereabouts };
+        let mut files = snapshot_files(&Context::current(origin, metadata.clone())?).await?;
+        files.extend(metadata.statistics_paths().map(str::to_owned));
+        files.insert(file.location().to_owned());
+        add_earlier_metadata(&mut files, metadata.clone(), env).await?;
+        let owned = own_folders(metadata);
+        files.retain(|file| owned.iter().any(|folder| lies_within(file, folder)));
+        Ok(Self { files, storage: env.storage.clone() })
+    }
+
+    /// Tries every file, and then reports the first that could not be deleted.
+    pub async fn run(self) -> Result<()> {
+        let deletes: Vec<_> = self.files.iter().map(|file| self.storage.delete(file)).collect();
+        let outcomes = stream::iter(deletes).buffer_unordered(CONCURRENT_DELETES);
+        outcomes.collect::<Vec<_>>().await.into_iter().collect()
+    }
+}
+
+/// The folders in which a table may delete files.
+pub(crate) fn own_folders(metadata: &TableMetadata) -> [String; 3] {
+    [metadata.location.clone(), data_folder(metadata), metadata_folder(metadata)]
+}
+
+async fn snapshot_files(context: &Arc<Context>) -> Result<BTreeSet<String>> {
+    let mut files = BTreeSet::new();
+    for snapshot in &context.metadata.snapshots {
+        files.extend(snapshot.manifest_list.clone());
+        let list = unless_damaged(manifests_of(Some(snapshot), context).await)?;
+        for listed in list.unwrap_or_default().iter() {
+            if files.insert(listed.path.clone())
+                && let Some(manifest) = unless_damaged(read_manifest(listed, context).await)?
+            {
+                files.extend(manifest.entries.iter().map(|entry| entry.file.data.path.clone()));
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// A log is of limited length, but the oldest file in it has a log of its own.
+async fn add_earlier_metadata(
+    files: &mut BTreeSet<String>,
+    mut metadata: Arc<TableMetadata>,
+    env: &Environment,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    while let Some(oldest) = metadata.metadata_log.first().map(|it| it.metadata_file.clone()) {
+        files.extend(metadata.metadata_log.iter().map(|entry| entry.metadata_file.clone()));
+        let is_new = seen.insert(oldest.clone());
+        match unless_damaged(MetadataFile::read(&oldest, env).await)? {
+            Some(earlier) if is_new => metadata = earlier.metadata,
+            _ => break,
+        }
+    }
+    Ok(())
+}
+
+fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(None),
+        read => read.map(Some),
+    }
+}
