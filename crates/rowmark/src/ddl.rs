@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowmark_catalog::TableName;
+use rowmark_catalog::{DEFAULT_NAMESPACE, TableName};
 use rowmark_engine::Context;
 use rowmark_sql::{CreateView, Define, Name, ViewBody, ast};
 use rowmark_table::{Error, Result};
@@ -62,7 +62,8 @@ impl Execution {
         if if_exists && !catalog.namespace_exists(namespace, case).await? {
             return Ok(());
         }
-        if cascade {
+        // The catalog never drops its default namespace, which it must say before any table goes.
+        if cascade && catalog.load_namespace(namespace, case).await?.name != [DEFAULT_NAMESPACE] {
             self.drop_with_contents(namespace).await
         } else {
             catalog.drop_namespace(namespace, case).await

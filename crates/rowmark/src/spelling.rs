@@ -10,7 +10,7 @@ use rowmark_table::{
 pub(crate) const SORT_ORDER: &str = "sort-order";
 
 /// Listed with a table's properties, but facts about it and not choices for a new one.
-pub(crate) const DERIVED_PROPERTIES: [&str; 2] = ["current-snapshot-id", "format"];
+const DERIVED_PROPERTIES: [&str; 2] = ["current-snapshot-id", "format"];
 
 pub(crate) fn create_table(info: &TableInfo) -> Result<String> {
     let columns: Vec<_> = info.schema.fields.iter().map(column).try_collect()?;

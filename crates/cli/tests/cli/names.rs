@@ -114,3 +114,11 @@ fn only_cascade_drops_a_namespace_with_its_contents() {
     let left = home.rows("DROP NAMESPACE a CASCADE; SHOW NAMESPACES");
     assert_eq!(left, json!([{"namespace": "ab"}, {"namespace": "default"}]));
 }
+
+#[test]
+fn a_cascade_that_is_refused_drops_nothing() {
+    let home = Home::new();
+    let error = home.error("CREATE TABLE t AS SELECT 1 AS n; DROP NAMESPACE DEFAULT CASCADE");
+    assert_has(&error, "cannot be dropped");
+    assert_eq!(home.rows("SELECT * FROM t"), json!([{"n": 1}]));
+}

@@ -11,7 +11,7 @@ use rowmark_table::{Alteration, AsOf, Error, Field, Result, Schema, Snapshot, Ta
 use crate::Output;
 use crate::scope::{ICEBERG, Scope};
 use crate::session::Execution;
-use crate::spelling::{DERIVED_PROPERTIES, SORT_ORDER};
+use crate::spelling::SORT_ORDER;
 
 impl Execution {
     pub(super) async fn create_table(&self, statement: &CreateTable) -> Result<Output> {
@@ -110,8 +110,7 @@ impl Creator<'_> {
             schema.resolve(&term.column, self.scope.case()).map_err(|error| error.at(*place))?;
         }
         let mut properties = properties.clone();
-        properties
-            .retain(|key, _| key != SORT_ORDER && !DERIVED_PROPERTIES.contains(&key.as_str()));
+        properties.remove(SORT_ORDER);
         let partitioned_by = partitioned_by.iter().map(|(term, _)| term.clone()).collect();
         Ok(TableDefinition { schema, partitioned_by, properties, location: location.clone() })
     }
@@ -145,7 +144,12 @@ impl Drafter for Creator<'_> {
                 catalog.stage_create_or_replace(&self.name, &definition, case).await
             }
         };
-        self.sorted(draft.map_err(|error| error.at(self.statement.name.place))?).map(Some)
+        match draft {
+            Ok(draft) => self.sorted(draft).map(Some),
+            // Another writer has taken the name since we looked.
+            Err(_) if !self.is_wanted().await? => Ok(None),
+            Err(error) => Err(error.at(self.statement.name.place)),
+        }
     }
 }
 
