@@ -1,0 +1,18 @@
+//! The Iceberg format, through the traits of the table model. Data files are only entries here.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod foreign;
+mod support;
+
+mod columns;
+mod damage;
+mod deletes;
+mod history;
+mod lineage;
+mod manifests;
+mod marks;
+mod partitioning;
+mod paths;
+mod properties;
+mod pruning;
+mod races;
