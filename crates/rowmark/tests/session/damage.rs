@@ -1,0 +1,154 @@
+//! A table's files are missing, cut short or corrupt.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use rowmark::{Error, ErrorKind};
+
+use crate::configuration::Configuration;
+use crate::intercept::Log;
+use crate::warehouse::{Warehouse, file_name};
+
+on_every_configuration!(
+    an_unreadable_file_is_named_and_nothing_is_committed,
+    a_changed_byte_never_causes_a_panic,
+);
+
+const READ: &str = "SELECT * FROM t";
+/// Needs every column of every file, and cannot be settled from statistics.
+const WRITE: &str = "UPDATE t SET balance = balance + 1 WHERE id % 4 = 2";
+
+/// A table from which rows were deleted, and the files that reading it takes.
+struct Subject {
+    warehouse: Warehouse,
+    rows: Vec<String>,
+    files: Vec<(String, Vec<u8>)>,
+}
+
+impl Subject {
+    async fn new(configuration: Configuration) -> Self {
+        let (warehouse, connection) = Warehouse::with_accounts(configuration).await;
+        connection.run("DELETE FROM t WHERE branch = 'c'").await;
+        connection.run("DELETE FROM t WHERE id IN (1, 3, 5)").await;
+
+        let log = Log::default();
+        let rows = warehouse.connect_through(log.storage()).await.rows(READ).await;
+        assert_eq!(rows, ["0 a 100", "2 a 100", "4 b 100", "6 b 100", "7 b 100"]);
+        let read: BTreeSet<_> = log.take().into_iter().map(|(_, location)| location).collect();
+        let files = read.iter().map(|location| {
+            let path = rowmark_table::local_path(location).unwrap();
+            (path.display().to_string(), fs::read(path).unwrap())
+        });
+        Self { warehouse, rows, files: files.collect() }
+    }
+
+    /// Runs `sql` on a connection that has not seen the files whole.
+    async fn try_rows(&self, sql: &str) -> Result<Vec<String>, Error> {
+        self.warehouse.connect().await.try_rows(sql).await
+    }
+}
+
+fn assert_blames(error: &Error, file: &str, kind: ErrorKind, case: &str) {
+    assert!(error.to_string().contains(file_name(file)), "{case}: {error}");
+    assert_eq!(error.kind(), kind, "{case}: {error}");
+}
+
+/// The ways to spoil `content` that no reader can overlook. `None` removes the file.
+fn ruins(file: &str, content: &[u8]) -> Vec<(&'static str, Option<Vec<u8>>)> {
+    let mut ruins = vec![
+        ("missing", None),
+        ("empty", Some(Vec::new())),
+        ("cut after a few bytes", Some(content[..10].to_vec())),
+        ("overwritten", Some(content.iter().map(|byte| byte.wrapping_mul(7) ^ 0x55).collect())),
+    ];
+    // A vector is found by its offset, so what follows it in its file is never needed.
+    if !file.ends_with(".puffin") {
+        ruins.push(("cut in half", Some(content[..content.len() / 2].to_vec())));
+        ruins.push(("cut before its end", Some(content[..content.len() - 3].to_vec())));
+    }
+    // Avro ends its header and each block with one marker: cut there, it is a valid empty file.
+    if file.ends_with(".avro") {
+        let marker = &content[content.len() - 16..];
+        let header = content.windows(16).position(|bytes| bytes == marker).unwrap() + 16;
+        ruins.push(("cut after its header", Some(content[..header].to_vec())));
+    }
+    ruins
+}
+
+async fn an_unreadable_file_is_named_and_nothing_is_committed(configuration: Configuration) {
+    let subject = Subject::new(configuration).await;
+    // Metadata, manifest list, manifest and two data files; marks add a manifest and a file.
+    assert!(subject.files.len() >= if configuration.marks_rows() { 7 } else { 5 });
+
+    for (file, content) in &subject.files {
+        for (how, ruin) in ruins(file, content) {
+            let kind = if ruin.is_some() { ErrorKind::Corrupt } else { ErrorKind::NotFound };
+            ruin.map_or_else(|| fs::remove_file(file), |ruin| fs::write(file, ruin)).unwrap();
+            let before = subject.warehouse.files().await;
+            let connection = subject.warehouse.connect().await;
+            for sql in [READ, WRITE] {
+                let case = format!("{sql}, with {file} {how}");
+                assert_blames(&connection.try_rows(sql).await.expect_err(&case), file, kind, &case);
+                assert_eq!(subject.warehouse.files().await, before, "{case}");
+            }
+        }
+        fs::write(file, content).unwrap();
+    }
+    assert_eq!(subject.try_rows(READ).await.unwrap(), subject.rows);
+}
+
+/// Without a checksum such a change can go unnoticed, so any rows will do.
+async fn a_changed_byte_never_causes_a_panic(configuration: Configuration) {
+    const PLACES: usize = 12;
+    let subject = Subject::new(configuration).await;
+    for (file, content) in &subject.files {
+        for place in (0..content.len()).rev().step_by(content.len() / PLACES).skip(1) {
+            let mut changed = content.clone();
+            changed[place] ^= 0xA5;
+            fs::write(file, changed).unwrap();
+            if let Err(error) = subject.try_rows(READ).await {
+                assert_blames(&error, file, ErrorKind::Corrupt, &format!("byte {place} of {file}"));
+            }
+        }
+        fs::write(file, content).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_vector_with_any_byte_changed_is_an_error() {
+    let subject = Subject::new(Configuration::V3_MERGE_ON_READ).await;
+    let (file, content) = subject.files.iter().find(|(f, _)| f.ends_with(".puffin")).unwrap();
+    // The vectors lie between the magic that opens the file and the one that opens its footer.
+    let footer = 4 + content[4..].windows(4).position(|bytes| bytes == b"PFA1").unwrap();
+    assert!(footer > 60, "two vectors take more than {footer} bytes");
+
+    for place in 4..footer {
+        let mut changed = content.clone();
+        changed[place] ^= 0x02;
+        fs::write(file, changed).unwrap();
+        let case = format!("byte {place} of {file}");
+        let sql = if place % 8 == 0 { WRITE } else { READ };
+        let error = subject.try_rows(sql).await.expect_err(&case);
+        assert_blames(&error, file, ErrorKind::Corrupt, &case);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_read_is_not_remembered() {
+    let subject = Subject::new(Configuration::V3_MERGE_ON_READ).await;
+    for (file, content) in &subject.files {
+        let connection = subject.warehouse.connect().await;
+        fs::write(file, b"").unwrap();
+        connection.error(READ).await;
+        fs::write(file, content).unwrap();
+        assert_eq!(connection.rows(READ).await, subject.rows, "after {file} was restored");
+    }
+}
+
+#[tokio::test]
+async fn a_table_whose_files_are_gone_can_still_be_dropped() {
+    let subject = Subject::new(Configuration::V3_MERGE_ON_READ).await;
+    subject.files.iter().for_each(|(file, _)| fs::remove_file(file).unwrap());
+    subject.try_rows("DROP TABLE t").await.unwrap();
+    assert_eq!(subject.try_rows("SHOW TABLES").await.unwrap(), [""; 0]);
+}

@@ -1,0 +1,130 @@
+//! A write is stopped at each of its file operations in turn.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use futures::StreamExt;
+use rowmark::{Control, ErrorKind};
+use rowmark_table::{Error, Result};
+
+use crate::configuration::Configuration;
+use crate::intercept::{Step, intercept};
+use crate::warehouse::{Warehouse, file_name};
+
+on_every_configuration!(
+    a_failed_file_operation_commits_nothing_and_leaves_no_file,
+    a_cancelled_write_commits_nothing_and_leaves_no_file,
+);
+
+/// Each statement, and the count and sum of the balances once it and those before it have run.
+const WRITES: [(&str, &str); 5] = [
+    ("INSERT INTO t VALUES (12, 'c', 1), (13, 'd', 1)", "14 1202"),
+    ("DELETE FROM t WHERE id = 1", "13 1102"),
+    (
+        "MERGE INTO t USING (SELECT * FROM VALUES (2), (14) AS v(id)) s ON t.id = s.id
+         WHEN MATCHED THEN UPDATE SET balance = balance + 10
+         WHEN NOT MATCHED THEN INSERT (id, branch, balance) VALUES (s.id, 'a', 1)",
+        "14 1113",
+    ),
+    ("ALTER TABLE t RENAME COLUMN id TO code", "14 1113"),
+    ("CREATE OR REPLACE TABLE t AS SELECT balance FROM t WHERE code = 2", "1 110"),
+];
+const TOTALS: &str = "SELECT count(*), sum(balance) FROM t";
+
+/// Runs each write with `stop` called at its first operation, then at its second, and so on until
+/// the write gets through.
+async fn stop_at_every_step(
+    configuration: Configuration,
+    stop: fn(&Control, &str) -> Result<()>,
+    expected: ErrorKind,
+) {
+    let (warehouse, observer) = Warehouse::with_accounts(configuration).await;
+    for (sql, totals) in WRITES {
+        let (files, before) = (warehouse.files().await, observer.rows(TOTALS).await);
+        for stop_at in 0.. {
+            let (control, steps) = (Control::new(), AtomicUsize::new(0));
+            let ours = control.clone();
+            let storage = intercept(move |step, location| {
+                let due = step != Step::Delete && steps.fetch_add(1, Ordering::SeqCst) == stop_at;
+                std::future::ready(if due { stop(&ours, &location) } else { Ok(()) })
+            });
+            let connection = warehouse.connect_through(storage).await;
+            let Err(error) = connection.0.execute_with(sql, &control).await else {
+                assert!(stop_at > 0, "{sql} was never stopped");
+                break;
+            };
+            assert_eq!(error.kind(), expected, "{sql} at step {stop_at}: {error}");
+            assert_eq!(warehouse.files().await, files, "{sql} at step {stop_at}");
+            assert_eq!(observer.rows(TOTALS).await, before, "{sql} at step {stop_at}");
+        }
+        assert_eq!(observer.rows(TOTALS).await, [totals], "{sql}");
+    }
+}
+
+async fn a_failed_file_operation_commits_nothing_and_leaves_no_file(on: Configuration) {
+    let fail =
+        |_: &Control, location: &str| Err(Error::unavailable(format!("no room for {location}")));
+    stop_at_every_step(on, fail, ErrorKind::Unavailable).await;
+}
+
+async fn a_cancelled_write_commits_nothing_and_leaves_no_file(on: Configuration) {
+    let cancel = |control: &Control, _: &str| {
+        control.cancel();
+        Ok(())
+    };
+    stop_at_every_step(on, cancel, ErrorKind::Cancelled).await;
+}
+
+#[tokio::test]
+async fn a_failed_clean_up_does_not_hide_the_first_error() {
+    let (warehouse, observer) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+    let storage = intercept(|step, location| async move {
+        match step {
+            Step::Finish if location.ends_with(".avro") => Err(Error::unavailable("disk full")),
+            Step::Delete => Err(Error::unavailable(format!("{} is locked", file_name(&location)))),
+            _ => Ok(()),
+        }
+    });
+    let connection = warehouse.connect_through(storage).await;
+    let error = connection.error("UPDATE t SET balance = 0 WHERE id = 1").await;
+    assert!(error.to_string().contains("disk full"), "{error}");
+    assert_eq!(observer.rows(TOTALS).await, ["12 1200"]);
+}
+
+#[tokio::test]
+async fn a_cancelled_query_ends_in_an_error_and_not_in_fewer_rows() {
+    let warehouse = Warehouse::new();
+    let (connection, control) = (warehouse.connect().await, Control::new());
+    let endless = "SELECT * FROM range(1000000000000)";
+    let mut output = connection.0.execute_with(endless, &control).await.unwrap();
+    output.next().await.unwrap().unwrap();
+    control.cancel();
+    assert_eq!(output.collect().await.unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(connection.rows("SELECT 1").await, ["1"]);
+}
+
+#[tokio::test]
+async fn a_write_that_nobody_waits_for_stops_and_cleans_up() {
+    let (warehouse, observer) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+    let (sender, mut steps) = tokio::sync::mpsc::unbounded_channel();
+    let sender = Arc::new(sender);
+    let storage = intercept(move |step, _| {
+        let sender = sender.clone();
+        async move {
+            sender.send(step).unwrap();
+            if step == Step::Finish { std::future::pending().await } else { Ok(()) }
+        }
+    });
+    let files = warehouse.files().await;
+    let connection = warehouse.connect_through(storage).await;
+    tokio::select! {
+        _ = connection.0.execute("INSERT INTO t VALUES (12, 'c', 1)") => panic!("it cannot finish"),
+        () = async { while steps.recv().await != Some(Step::Finish) {} } => {}
+    }
+
+    // The channel closes when the statement, the storage's last user, has ended.
+    drop(connection);
+    while steps.recv().await.is_some() {}
+    assert_eq!(warehouse.files().await, files);
+    assert_eq!(observer.rows(TOTALS).await, ["12 1200"]);
+}

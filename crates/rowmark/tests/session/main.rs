@@ -1,0 +1,17 @@
+//! Tests of whole statements, through the public `Session`. `tests/sql/README.md` says how to run
+//! a part of them.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[macro_use]
+mod configuration;
+mod intercept;
+mod warehouse;
+
+mod damage;
+mod effort;
+mod history;
+mod interruptions;
+mod large;
+mod races;
+mod random;
+mod sql_files;

@@ -1,0 +1,326 @@
+//! Another writer commits while a statement is under way. The storage runs that writer at a chosen
+//! moment, so nothing here depends on timing.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rowmark::ErrorKind;
+
+use crate::configuration::Configuration;
+use crate::intercept::{Log, Step, intercept};
+use crate::warehouse::{Connection, Warehouse};
+
+on_every_configuration!(
+    any_two_writes_give_the_result_of_a_serial_order,
+    a_write_elsewhere_in_the_table_costs_no_second_run,
+    a_write_to_the_same_rows_makes_the_statement_run_again,
+    what_a_subquery_or_source_read_of_the_target_counts_as_read,
+    a_change_of_definition_makes_the_statement_run_again,
+    a_dropped_table_is_not_brought_back,
+    a_spent_retry_budget_is_a_conflict_that_leaves_nothing,
+);
+
+/// Each writes something to the accounts in `{t}`, and most of them meet in branch `a`.
+const WRITES: [&str; 8] = [
+    "INSERT INTO {t} VALUES (1, 'a', 7), (20, 'a', 7)",
+    "DELETE FROM {t} WHERE id = 1",
+    "DELETE FROM {t} WHERE branch = 'a'",
+    "UPDATE {t} SET balance = balance + 1 WHERE id IN (1, 2)",
+    "UPDATE {t} SET branch = 'a', id = 2 WHERE id = 9",
+    "MERGE INTO {t} t USING (SELECT * FROM VALUES (2L), (20L) AS v(id)) s ON t.id = s.id
+     WHEN MATCHED THEN UPDATE SET balance = balance * 2
+     WHEN NOT MATCHED THEN INSERT (id, branch, balance) VALUES (s.id, 'd', 0)",
+    "MERGE INTO {t} t USING (SELECT * FROM range(3, 12)) s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE",
+    "INSERT OVERWRITE {t} PARTITION (branch = 'a') VALUES (1, 50)",
+];
+
+#[derive(Clone, Copy, Debug)]
+enum Moment {
+    /// The statement has pinned its snapshot and starts to write.
+    FirstFile,
+    /// It has checked for other commits and is about to swap the catalog's pointer.
+    LastFile,
+}
+
+const MOMENTS: [Moment; 2] = [Moment::FirstFile, Moment::LastFile];
+
+/// A connection whose statements are overtaken by those of a rival.
+struct Race {
+    warehouse: Warehouse,
+    ours: Connection,
+    rival: Arc<Connection>,
+    waiting: Arc<Mutex<VecDeque<(Moment, String)>>>,
+    log: Log,
+}
+
+impl Moment {
+    fn has_come(self, step: Step, location: &str) -> bool {
+        match self {
+            Self::FirstFile => step == Step::Create,
+            Self::LastFile => step == Step::Finish && location.ends_with(".metadata.json"),
+        }
+    }
+}
+
+impl Race {
+    async fn new(configuration: Configuration) -> Self {
+        let (warehouse, rival) = Warehouse::with_accounts(configuration).await;
+        let (rival, log) = (Arc::new(rival), Log::default());
+        let waiting = Arc::new(Mutex::new(VecDeque::<(Moment, String)>::new()));
+        let shared = (rival.clone(), waiting.clone(), log.clone());
+        let storage = intercept(move |step, location| {
+            let (rival, waiting, log) = shared.clone();
+            log.record(step, &location);
+            let due = waiting.lock().pop_front_if(|(moment, _)| moment.has_come(step, &location));
+            async move {
+                for sql in due.iter().flat_map(|(_, script)| script.split(';')) {
+                    rival.run(sql).await;
+                }
+                Ok(())
+            }
+        });
+        let ours = warehouse.connect_through(storage).await;
+        Self { warehouse, ours, rival, waiting, log }
+    }
+
+    /// Has the rival run `script` the next time that `moment` comes.
+    fn overtake(&self, moment: Moment, script: &str) {
+        self.waiting.lock().push_back((moment, script.to_owned()));
+    }
+
+    async fn run(&self, ours: &str, moment: Moment, theirs: &str) -> Vec<String> {
+        self.overtake(moment, theirs);
+        let counts = self.ours.rows(ours).await;
+        assert!(self.waiting.lock().is_empty(), "{ours} never reached {moment:?}");
+        counts
+    }
+
+    /// Whether a data file was written and then thrown away, since the last call.
+    fn ran_again(&self) -> bool {
+        let steps = self.log.take();
+        steps.iter().any(|(step, file)| *step == Step::Delete && file.ends_with(".parquet"))
+    }
+
+    /// The files that our connection made and that are still there.
+    async fn files_left(&self) -> Vec<String> {
+        let files = self.warehouse.files().await;
+        let created = self.log.take().into_iter().filter(|(step, _)| *step == Step::Create);
+        created.map(|(_, file)| file).filter(|file| files.contains(file)).collect()
+    }
+
+    /// Races two statements on one table, and runs them one after the other on a second.
+    async fn assert_serial(&self, on: Configuration, ours: &str, moment: Moment, theirs: &str) {
+        let case = format!("{ours}\novertaken at {moment:?} by\n{theirs}");
+        let [raced, serial] = ["raced", "serial"].map(|t| move |sql: &str| sql.replace("{t}", t));
+        self.rival.create_accounts("raced", on).await;
+        self.rival.create_accounts("serial", on).await;
+
+        let counts = self.run(&raced(ours), moment, &raced(theirs)).await;
+        for sql in theirs.split(';') {
+            self.rival.run(&serial(sql)).await;
+        }
+        assert_eq!(counts, self.rival.rows(&serial(ours)).await, "{case}");
+        let rows = self.rival.rows("SELECT * FROM raced").await;
+        assert_eq!(rows, self.rival.rows("SELECT * FROM serial").await, "{case}");
+        if on.has_row_lineage() {
+            let ids = self.rival.rows("SELECT count(DISTINCT _row_id) FROM raced").await;
+            assert_eq!(ids, [rows.len().to_string()], "{case}");
+        }
+        self.rival.run("DROP TABLE raced PURGE").await;
+        self.rival.run("DROP TABLE serial PURGE").await;
+    }
+}
+
+async fn any_two_writes_give_the_result_of_a_serial_order(on: Configuration) {
+    let race = Race::new(on).await;
+    for (i, ours) in WRITES.iter().enumerate() {
+        for (j, theirs) in WRITES.iter().enumerate() {
+            // The configurations share the work: each pair meets both modes, versions and moments.
+            let mode = usize::from(on.marks_rows());
+            if (i + j + mode) % 2 == usize::from(on.version) % 2 {
+                race.assert_serial(on, ours, MOMENTS[(i + mode) % 2], theirs).await;
+            }
+        }
+    }
+}
+
+async fn a_write_elsewhere_in_the_table_costs_no_second_run(on: Configuration) {
+    let race = Race::new(on).await;
+    let ours = "UPDATE t SET balance = balance + 1 WHERE branch = 'a' AND id = 1";
+    for (moment, theirs) in [
+        (Moment::FirstFile, "INSERT INTO t VALUES (1, 'd', 0)"),
+        (Moment::LastFile, "INSERT INTO t VALUES (30, 'a', 0)"),
+        (Moment::FirstFile, "DELETE FROM t WHERE id = 5"),
+        (Moment::LastFile, "DELETE FROM t WHERE branch = 'c'; UPDATE t SET id = 16 WHERE id = 6"),
+    ] {
+        assert_eq!(race.run(ours, moment, theirs).await, ["1 1 0 0"]);
+        assert!(!race.ran_again(), "ran again after {theirs}");
+    }
+    race.run("INSERT INTO t VALUES (40, 'b', 0)", Moment::LastFile, "DELETE FROM t WHERE id = 4")
+        .await;
+    assert!(!race.ran_again(), "an insert reads nothing");
+    assert_eq!(
+        race.rival.rows("SELECT id, balance FROM t").await,
+        ["0 100", "1 0", "1 104", "16 100", "2 100", "3 100", "30 0", "40 0", "7 100"]
+    );
+}
+
+async fn a_write_to_the_same_rows_makes_the_statement_run_again(on: Configuration) {
+    let race = Race::new(on).await;
+    let add = |amount| format!("UPDATE t SET balance = balance + {amount} WHERE id = 1");
+    for moment in [Moment::FirstFile, Moment::LastFile, Moment::LastFile] {
+        race.overtake(moment, &add(10));
+    }
+    assert_eq!(race.ours.report(&add(1)).await.retries, 3);
+    assert!(race.ran_again());
+    assert_eq!(race.rival.rows("SELECT balance FROM t WHERE id = 1").await, ["131"]);
+
+    // The second run may find nothing to do.
+    let counts = race.run(&add(1), Moment::LastFile, "DELETE FROM t WHERE id = 1").await;
+    assert_eq!(counts, ["0 0 0 0"]);
+    assert_eq!(race.files_left().await, [""; 0]);
+}
+
+/// The rival changes branch `c` alone, which our statements read but do not write.
+async fn what_a_subquery_or_source_read_of_the_target_counts_as_read(on: Configuration) {
+    let race = Race::new(on).await;
+    race.ours.run("CREATE TEMPORARY VIEW t_in_c AS SELECT * FROM t WHERE branch = 'c'").await;
+    for ours in [
+        "DELETE FROM {t} WHERE branch = 'a' AND id + 9 IN (SELECT id FROM {t} WHERE branch = 'c')",
+        "UPDATE {t} SET balance = (SELECT sum(id) FROM {t} WHERE branch = 'c') WHERE id = 1",
+        "MERGE INTO {t} t USING (SELECT id - 9 AS id FROM {t} WHERE branch = 'c') s
+         ON t.id = s.id AND t.branch = 'a' WHEN MATCHED THEN UPDATE SET balance = 0",
+        "INSERT INTO {t} SELECT count(*), 'd', 0 FROM {t} WHERE branch = 'c'",
+    ] {
+        race.assert_serial(on, ours, Moment::FirstFile, "DELETE FROM {t} WHERE id = 9").await;
+        race.assert_serial(on, ours, Moment::LastFile, "INSERT INTO {t} VALUES (12, 'c', 0)").await;
+    }
+
+    let through_a_view = "UPDATE t SET balance = (SELECT count(*) FROM t_in_c) WHERE id = 1";
+    race.run(through_a_view, Moment::LastFile, "DELETE FROM t WHERE id = 9").await;
+    assert_eq!(race.rival.rows("SELECT balance FROM t WHERE id = 1").await, ["3"]);
+}
+
+async fn a_change_of_definition_makes_the_statement_run_again(on: Configuration) {
+    let race = Race::new(on).await;
+    let ours = "UPDATE {t} SET balance = 0 WHERE id = 1";
+    let swap = "ALTER TABLE {t} RENAME COLUMN id TO x; ALTER TABLE {t} RENAME COLUMN balance TO id;
+                ALTER TABLE {t} RENAME COLUMN x TO balance";
+    let new_rows = format!("{} AS SELECT 1 AS id, 5 AS balance", on.using());
+    for theirs in [
+        "ALTER TABLE {t} ADD COLUMN note STRING",
+        "ALTER TABLE {t} DROP PARTITION FIELD branch",
+        swap,
+        &format!("CREATE OR REPLACE TABLE {{t}} {new_rows}"),
+        &format!("DROP TABLE {{t}}; CREATE TABLE {{t}} {new_rows}"),
+    ] {
+        race.assert_serial(on, ours, Moment::LastFile, theirs).await;
+        assert!(race.ran_again(), "did not run again after {theirs}");
+    }
+
+    race.overtake(Moment::LastFile, "ALTER TABLE t DROP COLUMN balance");
+    let error = race.ours.error("UPDATE t SET balance = 0").await;
+    assert!(error.to_string().contains("balance"), "{error}");
+    assert_eq!(race.files_left().await, [""; 0]);
+}
+
+async fn a_dropped_table_is_not_brought_back(on: Configuration) {
+    for moment in MOMENTS {
+        for theirs in ["DROP TABLE t", "ALTER TABLE t RENAME TO u"] {
+            let race = Race::new(on).await;
+            race.overtake(moment, theirs);
+            let error = race.ours.error("UPDATE t SET balance = 0 WHERE id = 1").await;
+            assert_eq!(error.kind(), ErrorKind::NotFound, "{theirs} at {moment:?}: {error}");
+            assert_eq!(race.files_left().await, [""; 0]);
+            assert_eq!(race.rival.error("SELECT * FROM t").await.kind(), ErrorKind::NotFound);
+        }
+    }
+}
+
+async fn a_spent_retry_budget_is_a_conflict_that_leaves_nothing(on: Configuration) {
+    for (limit, attempts) in [
+        ("'commit.retry.num-retries' = '2'", 3),
+        // The first wait alone is longer than the total.
+        (
+            "'commit.retry.total-timeout-ms' = '1000', 'commit.retry.min-wait-ms' = '9000',
+             'commit.retry.max-wait-ms' = '9000'",
+            2,
+        ),
+    ] {
+        let race = Race::new(on).await;
+        race.rival.run(&format!("ALTER TABLE t SET TBLPROPERTIES ({limit})")).await;
+        for _ in 0..10 {
+            race.overtake(Moment::LastFile, "UPDATE t SET balance = balance + 1 WHERE id = 1");
+        }
+        let error = race.ours.error("DELETE FROM t WHERE id = 1").await;
+        assert_eq!(error.kind(), ErrorKind::Conflict, "{error}");
+        assert_eq!(race.files_left().await, [""; 0]);
+        let balance = race.rival.rows("SELECT balance FROM t WHERE id = 1").await;
+        assert_eq!(balance, [(100 + attempts).to_string()], "{limit}");
+    }
+}
+
+#[tokio::test]
+async fn without_a_limit_a_busy_table_only_delays_a_writer() {
+    let race = Race::new(Configuration::V3_MERGE_ON_READ).await;
+    for _ in 0..12 {
+        race.overtake(Moment::LastFile, "INSERT INTO t VALUES (20, 'd', 0)");
+    }
+    assert_eq!(race.ours.report("DELETE FROM t WHERE id = 1").await.retries, 12);
+    assert_eq!(race.rival.rows("SELECT count(*) FROM t").await, ["23"]);
+}
+
+#[tokio::test]
+async fn position_deletes_never_land_on_a_table_that_has_become_version_3() {
+    for moment in MOMENTS {
+        let race = Race::new(Configuration::V2_MERGE_ON_READ).await;
+        let upgrade = "ALTER TABLE t SET TBLPROPERTIES ('format-version' = '3')";
+        assert_eq!(race.run("DELETE FROM t WHERE id = 1", moment, upgrade).await, ["1 0 1 0"]);
+        let files = race.files_left().await;
+        assert!(files.iter().any(|file| file.ends_with(".puffin")), "{files:?}");
+        assert!(!files.iter().any(|file| file.ends_with(".parquet")), "{files:?}");
+        assert_eq!(race.rival.rows("SELECT id FROM t WHERE id < 4").await, ["0", "2", "3"]);
+    }
+}
+
+#[tokio::test]
+async fn a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit() {
+    let on = Configuration::V3_MERGE_ON_READ;
+    let race = Race::new(on).await;
+    for connection in [&race.ours, &race.rival] {
+        connection.run("SET spark.sql.sources.partitionOverwriteMode = dynamic").await;
+    }
+    let ours = "INSERT OVERWRITE {t} VALUES (30, 'a', 0), (31, 'd', 0)";
+    for theirs in WRITES.iter().chain(&["INSERT INTO {t} VALUES (32, 'd', 0)"]) {
+        race.assert_serial(on, ours, Moment::LastFile, theirs).await;
+    }
+}
+
+#[tokio::test]
+async fn a_change_of_definition_keeps_what_overtook_it() {
+    let on = Configuration::V3_MERGE_ON_READ;
+    let race = Race::new(on).await;
+    let add_column = "ALTER TABLE {t} ADD COLUMN note STRING";
+    let replace = "CREATE OR REPLACE TABLE {t} AS SELECT id FROM {t}";
+    for ours in [add_column, replace] {
+        for theirs in ["DELETE FROM {t} WHERE id = 1", "ALTER TABLE {t} ADD COLUMN other INT"] {
+            race.assert_serial(on, ours, Moment::LastFile, theirs).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn of_two_creators_of_one_table_the_first_wins() {
+    let race = Race::new(Configuration::V3_MERGE_ON_READ).await;
+    for (moment, table) in MOMENTS.into_iter().zip(["u", "v"]) {
+        race.overtake(moment, &format!("CREATE TABLE {table} AS SELECT 'theirs' AS maker"));
+        let error = race.ours.error(&format!("CREATE TABLE {table} AS SELECT 'ours' AS a")).await;
+        assert!(error.to_string().contains("exists"), "{error}");
+        assert_eq!(race.files_left().await, [""; 0]);
+        assert_eq!(race.ours.rows(&format!("SELECT * FROM {table}")).await, ["theirs"]);
+    }
+    let ours = "CREATE TABLE IF NOT EXISTS w AS SELECT 'ours' AS maker";
+    race.run(ours, Moment::LastFile, "CREATE TABLE w AS SELECT 'theirs' AS maker").await;
+    assert_eq!(race.ours.rows("SELECT * FROM w").await, ["theirs"]);
+}

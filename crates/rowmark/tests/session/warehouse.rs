@@ -1,0 +1,140 @@
+//! A throwaway warehouse, and connections that give their results as text.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use async_trait::async_trait;
+use rowmark::{Error, Output, Session, WriteReport};
+use rowmark_table::{Clock, Environment, LocalStorage, Storage};
+use tempfile::TempDir;
+
+use crate::configuration::Configuration;
+
+/// 2030-01-01 00:00:00 UTC.
+const START_MS: i64 = 1_893_456_000_000;
+
+pub struct Warehouse {
+    folder: TempDir,
+    pub clock: Arc<TestClock>,
+}
+
+/// Moves by a millisecond when it is read, and by the whole wait, at once, when it is slept on.
+#[derive(Debug)]
+pub struct TestClock(AtomicI64);
+
+pub struct Connection(pub Session);
+
+impl Warehouse {
+    pub fn new() -> Self {
+        Self { folder: TempDir::new().unwrap(), clock: Arc::new(TestClock(START_MS.into())) }
+    }
+
+    /// A warehouse with [`Connection::create_accounts`] in it, as `t`.
+    pub async fn with_accounts(configuration: Configuration) -> (Self, Connection) {
+        let warehouse = Self::new();
+        let connection = warehouse.connect().await;
+        connection.create_accounts("t", configuration).await;
+        (warehouse, connection)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// A new connection, which has nothing cached.
+    pub async fn connect(&self) -> Connection {
+        self.connect_through(Arc::new(LocalStorage)).await
+    }
+
+    pub async fn connect_through(&self, storage: Arc<dyn Storage>) -> Connection {
+        let env = Environment { storage, clock: self.clock.clone(), ..Environment::system() };
+        Connection(Session::open_in(self.path(), env).await.unwrap())
+    }
+
+    /// Every file but the catalog's own. A commit always adds one, so while these stay the same,
+    /// so does every table.
+    pub async fn files(&self) -> BTreeSet<String> {
+        let files = LocalStorage.list(self.path().to_str().unwrap()).await.unwrap();
+        files.into_iter().filter(|file| !file_name(file).starts_with("catalog.db")).collect()
+    }
+}
+
+#[async_trait]
+impl Clock for TestClock {
+    fn now_ms(&self) -> i64 {
+        self.0.fetch_add(1, Ordering::SeqCst)
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.0.fetch_add(duration.as_millis().try_into().unwrap(), Ordering::SeqCst);
+    }
+}
+
+impl Connection {
+    /// Ids 0 to 3 in one file of branch `a`, 4 to 7 in `b`, 8 to 11 in `c`; each with 100.
+    pub async fn create_accounts(&self, table: &str, configuration: Configuration) {
+        self.run(&format!(
+            "CREATE TABLE {table} {} PARTITIONED BY (branch) AS
+             SELECT id, CASE WHEN id < 4 THEN 'a' WHEN id < 8 THEN 'b' ELSE 'c' END AS branch,
+                    100L AS balance
+             FROM range(12)",
+            configuration.using()
+        ))
+        .await;
+    }
+
+    pub async fn try_cells(&self, sql: &str) -> Result<Vec<Vec<String>>, Error> {
+        Ok(cells(&self.0.execute(sql).await?.collect().await?))
+    }
+
+    /// The result's rows, sorted, with a space between values.
+    pub async fn try_rows(&self, sql: &str) -> Result<Vec<String>, Error> {
+        let mut rows: Vec<_> = self.try_cells(sql).await?.iter().map(|row| row.join(" ")).collect();
+        rows.sort();
+        Ok(rows)
+    }
+
+    pub async fn rows(&self, sql: &str) -> Vec<String> {
+        self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// Runs a statement that is not a query.
+    pub async fn run(&self, sql: &str) -> Output {
+        self.0.execute(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub async fn report(&self, sql: &str) -> WriteReport {
+        self.run(sql).await.report().expect("a write has a report").clone()
+    }
+
+    pub async fn error(&self, sql: &str) -> Error {
+        self.try_rows(sql).await.expect_err(sql)
+    }
+}
+
+pub fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
+    let time = Some("%Y-%m-%d %H:%M:%S%.f");
+    let options = FormatOptions::new()
+        .with_null("NULL")
+        .with_timestamp_format(time)
+        .with_timestamp_tz_format(time);
+    let mut rows = Vec::new();
+    for batch in batches {
+        let columns = batch.columns().iter();
+        let columns: Vec<_> =
+            columns.map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        for row in 0..batch.num_rows() {
+            rows.push(columns.iter().map(|column| column.value(row).to_string()).collect());
+        }
+    }
+    rows
+}
+
+pub fn file_name(location: &str) -> &str {
+    location.rsplit('/').next().unwrap()
+}
