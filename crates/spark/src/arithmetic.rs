@@ -42,6 +42,7 @@ impl Arithmetic {
     pub fn apply_in(self, session: &Session, left: Typed, right: Typed) -> Result<Typed> {
         let promote = |value: Typed, other: &DataType| match (&value.data_type, other) {
             (Date32, Duration(_)) if *other != types::DAYS => value.cast(&session.timestamp()),
+            (Date32, Null) if self == Add => value.cast(&session.timestamp()),
             (Utf8View, Duration(_)) => value.cast(&session.timestamp()),
             _ => Ok(value),
         };
@@ -138,7 +139,7 @@ impl Arithmetic {
 }
 
 /// An integer literal takes only the digits that it needs.
-fn as_decimal(value: Typed, common: &DataType) -> Result<Typed> {
+pub(crate) fn as_decimal(value: Typed, common: &DataType) -> Result<Typed> {
     let Some((mut precision, scale)) = digits(&value.data_type) else { return value.cast(common) };
     if matches!(value.data_type, Int16 | Int32 | Int64)
         && value.is_written

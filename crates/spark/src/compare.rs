@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use datafusion::logical_expr::{Expr, Like, Operator, binary_expr};
 use itertools::Itertools;
 
+use crate::arithmetic::as_decimal;
 use crate::error::{Result, invalid};
 use crate::kernel::Kernel;
 use crate::typed::Typed;
@@ -20,6 +21,10 @@ pub(crate) fn compare(left: Typed, op: Operator, right: Typed) -> Result<Typed> 
     {
         return compare(right, swapped, left);
     }
+    let right = match &left.data_type {
+        exact @ Decimal128(..) if right.data_type.is_integer() => as_decimal(right, exact)?,
+        _ => right,
+    };
     let (left, mut right) = comparable(left, vec![right])?;
     Ok(Typed::condition(binary_expr(left, op, right.remove(0))))
 }

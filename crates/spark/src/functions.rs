@@ -18,17 +18,15 @@ use std::ops::RangeBounds;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::DataType;
-use datafusion::common::datatype::DataTypeExt;
-use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
-use datafusion::logical_expr::{ReturnFieldArgs, ScalarUDF};
+
 use itertools::Itertools;
 use rowmark_table::NameCase;
 
 pub(crate) use self::aggregates::{Modifiers, Window, grouping_of};
 pub(crate) use self::encodings::unhex;
 pub(crate) use self::math::bitwise;
-pub(crate) use self::nested::{all_fields, extract_value, make_struct};
-use crate::cast::Conversion;
+pub(crate) use self::nested::{all_fields, element_type, extract_value, make_struct};
+
 use crate::error::{Fault, Result, invalid};
 use crate::kernel::Kernel;
 use crate::rows::{Output, Row};
@@ -124,11 +122,16 @@ pub(crate) fn aggregate(
         Definition::Scalar(plan) => plan(call),
         Definition::OverRows(_, plan) => plan(call, modifiers),
     };
-    result.map(|value| Typed { is_written: false, ..value }).map_err(|error| error.context(name))
+    result.map_err(|error| error.context(name))
 }
 
 pub(crate) fn needs_no_brackets(name: &str) -> bool {
     matches!(name, "current_date" | "current_timestamp")
+}
+
+/// The planner gives these an array, and the results of their lambda for its elements.
+pub(crate) fn takes_lambda(name: &str) -> bool {
+    matches!(name, "transform" | "filter" | "exists" | "forall")
 }
 
 /// Whether the first argument is a bare word such as `DAY`.
@@ -190,30 +193,5 @@ impl Call<'_> {
         body: impl Fn(&Row) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Typed> {
         Ok(Kernel::per_row(self.name, returns, body).call(self.coerced(parameters)?))
-    }
-
-    /// The call of a function from DataFusion's libraries, between their types and ours.
-    fn delegate(self, function: Arc<ScalarUDF>) -> Result<Typed> {
-        let field = |value: &Typed| value.data_type.clone().into_nullable_field_ref();
-        let wanted =
-            fields_with_udf(&self.arguments.iter().map(field).collect_vec(), function.as_ref())?;
-        let arguments: Vec<_> = (self.arguments.into_iter().zip(&wanted))
-            .map(|(value, to)| match to.data_type() {
-                to if *to == value.data_type => value,
-                to => Typed::folded(
-                    datafusion::logical_expr::cast(value.expr, to.clone()),
-                    to.clone(),
-                ),
-            })
-            .collect();
-        let literals = arguments.iter().map(Typed::as_literal).collect_vec();
-        let returns = function.return_field_from_args(ReturnFieldArgs {
-            arg_fields: &wanted,
-            scalar_arguments: &literals,
-        })?;
-        let returns = returns.data_type();
-        let call = function.call(arguments.iter().map(|argument| argument.expr.clone()).collect());
-        Typed::folded(call, returns.clone())
-            .convert(&types::canonical(returns, &self.session.zone)?, Conversion::default())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Datum, UInt32Array, new_empty_array, new_null_array};
@@ -85,6 +85,9 @@ pub(crate) struct Kernel {
     returns: DataType,
     signature: Signature,
     can_fail: bool,
+    /// Stands for the arguments in the name of a call. DataFusion names every part of an
+    /// expression over and over, which with the arguments spelt out takes cubic time.
+    fingerprint: u64,
     body: Body,
 }
 
@@ -96,7 +99,14 @@ impl Kernel {
     ) -> Self {
         let any = vec![TypeSignature::VariadicAny, TypeSignature::Nullary];
         let signature = Signature::one_of(any, Volatility::Immutable);
-        Self { name: name.into(), returns, signature, can_fail: true, body: Arc::new(body) }
+        Self {
+            name: name.into(),
+            returns,
+            signature,
+            can_fail: true,
+            fingerprint: 0,
+            body: Arc::new(body),
+        }
     }
 
     /// The kernel that `expr` calls, if it is such a call.
@@ -140,7 +150,13 @@ impl Kernel {
             .collect();
         match literals.map(|literals| self.evaluate(&literals, 1)) {
             Some(Ok(ColumnarValue::Scalar(value))) => Typed::literal(value),
-            _ => Typed::new(ScalarUDF::new_from_impl(self).call(arguments), data_type),
+            _ => {
+                let fingerprint = BuildHasherDefault::<DefaultHasher>::new().hash_one(&arguments);
+                Typed::new(
+                    ScalarUDF::new_from_impl(Self { fingerprint, ..self }).call(arguments),
+                    data_type,
+                )
+            }
         }
     }
 
@@ -159,6 +175,10 @@ impl Kernel {
 impl ScalarUDFImpl for Kernel {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn schema_name(&self, _: &[Expr]) -> DataFusionResult<String> {
+        Ok(format!("{}#{:x}", self.name, self.fingerprint))
     }
 
     fn signature(&self) -> &Signature {

@@ -74,7 +74,7 @@ pub(crate) fn not(value: Typed) -> Result<Typed> {
 pub(crate) fn connect(op: Operator, operands: Vec<Typed>, is_filter: bool) -> Result<Typed> {
     let decisive = op == Operator::Or;
     let mut operands: Vec<_> =
-        operands.into_iter().map(|operand| operand.coerce(&BOOLEAN)).try_collect()?;
+        operands.into_iter().map(|operand| operand.coerce(&BOOLEAN)?.copyable()).try_collect()?;
     if operands.iter().any(|operand| operand.truth() == Some(decisive)) {
         return Ok(Typed::literal(decisive));
     }
@@ -215,5 +215,7 @@ pub(crate) fn coalesce(values: Vec<Typed>) -> Result<Typed> {
         return Ok(kernel.infallible().call(values));
     }
     let Some(last) = values.pop() else { return Typed::null(&data_type) };
+    let values: Vec<_> =
+        values.into_iter().map(|value| value.repeatable("coalesce")).try_collect()?;
     case(values.into_iter().map(|value| (value.is_not_null(), value)).collect(), last)
 }

@@ -1,10 +1,12 @@
 //! From syntax to typed expressions and logical plans.
 
 mod call;
+mod explode;
 mod expr;
 mod from;
 mod grouping;
 mod interval;
+mod lambda;
 mod literal;
 mod naming;
 mod query;
@@ -25,7 +27,7 @@ use datafusion::common::{DFSchema, TableReference};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use rowmark_sql::{Name, ast};
-use rowmark_table::{AsOf, Field, Result};
+use rowmark_table::{AsOf, Field, Result, Type};
 
 use self::expr::Binder;
 use self::query::Surroundings;
@@ -137,20 +139,19 @@ impl<'a> Planner<'a> {
         to: &Field,
         structs: StructMatch,
     ) -> Result<Expr> {
-        let zone = &self.session.zone;
-        let value = value.unalias();
-        let data_type = value.get_type(schema).map_err(crate::from_datafusion)?;
-        let value = scope::in_canonical_form(Typed::new(value, data_type), zone)?;
         let names = (structs == StructMatch::ByName).then_some(self.session.case);
-        Ok(value.store(&to.name, &types::of_table_type(&to.data_type, zone), names)?.expr)
+        let data_type = types::of_table_type(&to.data_type, &self.session.zone);
+        Ok(self.typed(value, schema)?.store(&to.name, &data_type, names)?.expr)
     }
 
     /// `CAST(value AS to)`.
-    pub fn cast(&self, value: Expr, schema: &DFSchema, to: &rowmark_table::Type) -> Result<Expr> {
-        let zone = &self.session.zone;
-        let data_type = value.get_type(schema).map_err(crate::from_datafusion)?;
-        let value = scope::in_canonical_form(Typed::new(value.unalias(), data_type), zone)?;
-        Ok(value.cast(&types::of_table_type(to, zone))?.expr)
+    pub fn cast(&self, value: Expr, schema: &DFSchema, to: &Type) -> Result<Expr> {
+        Ok(self.typed(value, schema)?.cast(&types::of_table_type(to, &self.session.zone))?.expr)
+    }
+
+    fn typed(&self, value: Expr, schema: &DFSchema) -> error::Result<Typed> {
+        let data_type = value.get_type(schema)?;
+        scope::in_canonical_form(Typed::new(value.unalias(), data_type), &self.session.zone)
     }
 
     async fn bind(

@@ -2,7 +2,9 @@
 
 mod decorrelate;
 mod fold;
+mod guard;
 mod subqueries;
 
 pub(crate) use fold::FoldConstants;
+pub(crate) use guard::GuardFilters;
 pub(crate) use subqueries::JoinSubqueries;

@@ -8,7 +8,7 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 use rowmark_table::{Error, NameCase, Result, UTC};
 
-use crate::rules::{FoldConstants, JoinSubqueries};
+use crate::rules::{FoldConstants, GuardFilters, JoinSubqueries};
 
 /// The rules of DataFusion's optimizer that we keep. Its simplifier is not among them: it turns
 /// CASE into AND and OR, which are not lazy, and merges IN lists without regard to NULL.
@@ -65,5 +65,6 @@ pub fn session_state(semantics: &Semantics, mut config: SessionConfig) -> Result
         .with_config(config)
         .with_analyzer_rules(analyzer)
         .with_optimizer_rules(optimizer)
+        .with_query_planner(Arc::new(GuardFilters))
         .build())
 }

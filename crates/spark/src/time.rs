@@ -15,6 +15,35 @@ pub(crate) const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 
 const EPOCH_DAYS_FROM_YEAR_ONE: i32 = 719_163;
 
+/// The abbreviations that Java takes for regions, besides those that are zones of their own.
+const SHORT_NAMES: [(&str, &str); 25] = [
+    ("ACT", "Australia/Darwin"),
+    ("AET", "Australia/Sydney"),
+    ("AGT", "America/Argentina/Buenos_Aires"),
+    ("ART", "Africa/Cairo"),
+    ("AST", "America/Anchorage"),
+    ("BET", "America/Sao_Paulo"),
+    ("BST", "Asia/Dhaka"),
+    ("CAT", "Africa/Harare"),
+    ("CNT", "America/St_Johns"),
+    ("CST", "America/Chicago"),
+    ("CTT", "Asia/Shanghai"),
+    ("EAT", "Africa/Addis_Ababa"),
+    ("ECT", "Europe/Paris"),
+    ("IET", "America/Indiana/Indianapolis"),
+    ("IST", "Asia/Kolkata"),
+    ("JST", "Asia/Tokyo"),
+    ("MIT", "Pacific/Apia"),
+    ("NET", "Asia/Yerevan"),
+    ("NST", "Pacific/Auckland"),
+    ("PLT", "Asia/Karachi"),
+    ("PNT", "America/Phoenix"),
+    ("PRT", "America/Puerto_Rico"),
+    ("PST", "America/Los_Angeles"),
+    ("SST", "Pacific/Guadalcanal"),
+    ("VST", "Asia/Ho_Chi_Minh"),
+];
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Zone {
     Fixed(FixedOffset),
@@ -34,7 +63,13 @@ impl Zone {
             _ if bare.unwrap_or(text).starts_with(['+', '-']) => {
                 parse_offset(bare.unwrap_or(text)).map(Self::Fixed)
             }
-            _ => text.parse().ok().map(Self::Named),
+            _ => {
+                let region = SHORT_NAMES
+                    .iter()
+                    .find(|(short, _)| *short == text)
+                    .map_or(text, |(_, region)| region);
+                region.parse().ok().map(Self::Named)
+            }
         }
     }
 

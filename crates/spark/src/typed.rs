@@ -13,6 +13,8 @@ use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
 use crate::types::{self, BOOLEAN};
 
+const MAX_COPIED_NODES: usize = 100_000;
+
 /// An expression whose operands already have the types that it needs, and whose constant parts
 /// have been evaluated. A constant that fails stays as it is, to fail only if a row reaches it.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,16 +103,35 @@ impl Typed {
             return Err(unsupported!("{user} on a random value")
                 .with_hint("compute the value in a subquery"));
         }
-        Ok(self)
+        self.copyable()
     }
 
-    /// Whether some row might make the expression raise an error.
-    pub fn can_fail(&self) -> bool {
-        has(&self.expr, |expr| match expr {
-            Expr::ScalarFunction(_) => Kernel::of(expr).is_none_or(Kernel::can_fail),
-            _ => false,
-        })
+    /// The expression, unless it has grown too large to copy. Copies of copies double each time.
+    pub fn copyable(self) -> Result<Self> {
+        let mut size = 0;
+        self.expr.apply(|part| {
+            size += 1;
+            Ok(if matches!(part, Expr::InList(_)) {
+                TreeNodeRecursion::Jump
+            } else {
+                TreeNodeRecursion::Continue
+            })
+        })?;
+        if size > MAX_COPIED_NODES {
+            Err(invalid!("this expression is nested too deeply"))
+        } else {
+            Ok(self)
+        }
     }
+
+    pub fn can_fail(&self) -> bool {
+        can_fail(&self.expr)
+    }
+}
+
+/// Whether some row might make `expr` raise an error.
+pub(crate) fn can_fail(expr: &Expr) -> bool {
+    has(expr, |part| Kernel::of(part).is_some_and(Kernel::can_fail))
 }
 
 /// Whether `expr` or a part of it, outside subqueries, passes `test`.

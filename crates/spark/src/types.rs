@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType::*;
-use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, IntervalUnit, TimeUnit};
 use rowmark_table::{ArrowFlavor, Type};
 
 use crate::error::{Result, invalid};
@@ -146,7 +146,9 @@ pub(crate) fn wider(left: &DataType, right: &DataType) -> Option<DataType> {
         }
         (Duration(left), Duration(right)) => Some(Duration(*left.max(right))),
         (List(left), List(right)) => wider(left.data_type(), right.data_type()).map(array_of),
-        (Struct(left), Struct(right)) if left.len() == right.len() => {
+        (Struct(left), Struct(right))
+            if left.len() == right.len() && !is_reordered(left, right) =>
+        {
             let fields = left.iter().zip(right).map(|(left, right)| {
                 Some((left.name(), wider(left.data_type(), right.data_type())?))
             });
@@ -157,6 +159,14 @@ pub(crate) fn wider(left: &DataType, right: &DataType) -> Option<DataType> {
             Some(map_of(wider(left.0, right.0)?, wider(left.1, right.1)?))
         }
     }
+}
+
+/// Fields meet by position, which cannot be meant when a name has moved.
+fn is_reordered(left: &Fields, right: &Fields) -> bool {
+    let same = |one: &FieldRef, other: &FieldRef| one.name().eq_ignore_ascii_case(other.name());
+    left.iter()
+        .zip(right)
+        .any(|(one, other)| !same(one, other) && right.iter().any(|any| same(one, any)))
 }
 
 fn wider_number(left: &DataType, right: &DataType) -> DataType {

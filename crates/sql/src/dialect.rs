@@ -9,15 +9,26 @@ use sqlparser::ast::Expr;
 use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::Location;
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 /// How deep brackets, calls and subqueries may nest.
 const MAX_NESTING: usize = 100;
+
+/// Each is a level of the tree, which `sqlparser` does not count as nesting.
+const SET_OPERATORS: [Keyword; 4] =
+    [Keyword::UNION, Keyword::EXCEPT, Keyword::INTERSECT, Keyword::MINUS];
+const MAX_SET_OPERATORS: usize = 1000;
 
 /// A parser at the start of `sql`. Its tokens include no white space and no comments, and every
 /// kind of string literal is a `SingleQuotedString`.
 pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
     let tokens = rewrites::apply(lexer::tokens(sql)?);
+    let combines = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if SET_OPERATORS.contains(&word.keyword));
+    if let Some(excess) = tokens.iter().filter(combines).nth(MAX_SET_OPERATORS) {
+        let message =
+            format!("more than {MAX_SET_OPERATORS} set operations in a row are not supported");
+        return Err(Error::unsupported(message).at(crate::place_of(excess.span)));
+    }
     Ok(empty_parser().with_tokens_with_locations(tokens))
 }
 

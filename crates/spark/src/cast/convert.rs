@@ -51,8 +51,17 @@ impl Conversion {
         if self.is_lenient || converted.null_count() == values.null_count() {
             return Ok(converted);
         }
-        let failed = (0..values.len()).find(|&row| values.is_valid(row) && converted.is_null(row));
-        Err(self.failure(&values.slice(failed.unwrap_or_default(), 1), to))
+        // Even in ANSI mode, NaN and the infinities are NULL as decimals.
+        let floats = (values.data_type().is_floating() && to.is_decimal())
+            .then(|| doubles(values))
+            .transpose()?;
+        let is_excused = |row| floats.as_ref().is_some_and(|floats| !floats.value(row).is_finite());
+        match (0..values.len())
+            .find(|&row| values.is_valid(row) && converted.is_null(row) && !is_excused(row))
+        {
+            Some(row) => Err(self.failure(&values.slice(row, 1), to)),
+            None => Ok(converted),
+        }
     }
 
     fn failure(&self, value: &ArrayRef, to: &DataType) -> Fault {

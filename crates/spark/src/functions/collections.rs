@@ -14,6 +14,7 @@ use super::{Call, Scalar};
 use crate::cast::unify;
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::{Batch, Kernel};
+use crate::logic::not;
 use crate::rows::Row;
 use crate::typed::Typed;
 use crate::types::{self, BIGINT, BOOLEAN, INT, STRING, array_of, map_parts};
@@ -109,6 +110,21 @@ pub(super) const FUNCTIONS: &[Scalar] = &[
             Ok(texts.as_string_view().iter().filter_map(|text| text.or(stand_in)).join(row.text(1)))
         })
     }),
+    ("transform", |call| call.exactly().map(|[_, results]| results)),
+    ("exists", |call| contains(verdicts(&call)?, Typed::literal(true))),
+    ("forall", |call| not(contains(verdicts(&call)?, Typed::literal(false))?)),
+    ("filter", |call| {
+        rearrange(call, &[array_of(BOOLEAN)], |row, _| {
+            let verdicts = row.elements(1);
+            Ok(span(row, 0)
+                .zip(verdicts.as_boolean())
+                .filter(|(_, verdict)| *verdict == Some(true))
+                .map(|(index, _)| index)
+                .collect())
+        })
+    }),
+    // The planner handles these where they may stand.
+    ("explode explode_outer", |_| Err(unsupported!("this function within an expression"))),
     ("flatten", flatten),
     ("sequence", sequence),
 ];
@@ -152,6 +168,10 @@ fn rearrange(
         Ok(Arc::new(pick_lists(batch, elements(batch, 0), |row| choose(row, &all))?))
     });
     Ok(kernel.call(call.coerced(&[&[returns], others].concat())?))
+}
+
+fn verdicts(call: &Call) -> Result<Typed> {
+    call.exactly().and_then(|[_, results]| results.coerce(&array_of(BOOLEAN)))
 }
 
 pub(super) fn reverse(call: Call) -> Result<Typed> {

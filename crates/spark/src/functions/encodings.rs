@@ -7,8 +7,7 @@ use arrow::datatypes::DataType::*;
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD_INDIFFERENT};
-use datafusion::logical_expr::ScalarUDF;
-use datafusion_spark::function::hash;
+
 use itertools::Itertools;
 
 use super::{Call, Scalar};
@@ -16,7 +15,7 @@ use crate::cast::struct_field;
 use crate::compare::normalize_floats;
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
-use crate::rows::retyped;
+use crate::rows::{Row, retyped};
 use crate::typed::Typed;
 use crate::types::{self, BIGINT, BINARY, INT, STRING};
 
@@ -24,10 +23,22 @@ const SEED: u64 = 42;
 const BASE64_LINE: usize = 76;
 
 pub(super) const FUNCTIONS: &[Scalar] = &[
-    ("md5", |call| digest(call, &[BINARY], datafusion::functions::crypto::md5())),
-    ("sha sha1", |call| digest(call, &[BINARY], hash::sha1())),
-    ("sha2", |call| digest(call, &[BINARY, INT], hash::sha2())),
-    ("crc32", |call| digest(call, &[BINARY], hash::crc32())),
+    ("md5", |call| call.per_row(&[BINARY], STRING, |row| Ok(digest::<md5::Md5>(row)))),
+    ("sha sha1", |call| call.per_row(&[BINARY], STRING, |row| Ok(digest::<sha1::Sha1>(row)))),
+    ("sha2", |call| {
+        call.per_row(&[BINARY, INT], STRING, |row| {
+            Ok(match row.int(1) {
+                224 => Some(digest::<sha2::Sha224>(row)),
+                0 | 256 => Some(digest::<sha2::Sha256>(row)),
+                384 => Some(digest::<sha2::Sha384>(row)),
+                512 => Some(digest::<sha2::Sha512>(row)),
+                _ => None,
+            })
+        })
+    }),
+    ("crc32", |call| {
+        call.per_row(&[BINARY], BIGINT, |row| Ok(i64::from(crc32fast::hash(row.bytes(0)))))
+    }),
     ("hash", |call| hash_values(call, INT, |bytes, seed| murmur3(bytes, seed as u32).into())),
     ("xxhash64", |call| {
         hash_values(call, BIGINT, |bytes, seed| twox_hash::XxHash64::oneshot(seed, bytes))
@@ -93,13 +104,8 @@ pub(crate) fn unhex(digits: &str) -> Option<Vec<u8>> {
     )
 }
 
-fn digest(
-    call: Call,
-    parameters: &[arrow::datatypes::DataType],
-    function: Arc<ScalarUDF>,
-) -> Result<Typed> {
-    let (name, session) = (call.name, call.session);
-    Call { name, arguments: call.coerced(parameters)?, session }.delegate(function)
+fn digest<D: sha2::Digest>(row: &Row) -> String {
+    format!("{:02x}", D::digest(row.bytes(0)).iter().format(""))
 }
 
 type Hasher = fn(&[u8], u64) -> u64;

@@ -1,17 +1,17 @@
 //! Functions of numbers.
 
 use arrow::datatypes::DataType::*;
-use arrow::datatypes::{DataType, Decimal128Type};
+
 use datafusion::logical_expr::{Operator, binary_expr};
 
 use super::{Call, Scalar};
 use crate::arithmetic::{Arithmetic, as_number, negate};
 use crate::cast::unify;
-use crate::compare::compare;
+
 use crate::decimal::{self, power_of_ten};
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
-use crate::logic::case;
+
 use crate::typed::Typed;
 use crate::types::{self, BIGINT, DOUBLE, INT, digits};
 
@@ -75,7 +75,7 @@ pub(super) const FUNCTIONS: &[Scalar] = &[
         })
     }),
     ("rand random", |call| match call.arguments.len() {
-        0 => call.delegate(datafusion::functions::math::random()),
+        0 => Ok(Typed::new(datafusion::functions::expr_fn::random(), DOUBLE)),
         _ => Err(unsupported!("a seed")),
     }),
     ("shiftleft", |call| shift(call, i32::wrapping_shl, i64::wrapping_shl)),
@@ -135,9 +135,10 @@ fn abs(call: Call) -> Result<Typed> {
     if data_type.is_floating() {
         return real(call, f64::abs)?.cast(&data_type);
     }
-    let is_negative =
-        compare(value.clone().repeatable("abs")?, Operator::Lt, Typed::literal(0_i8))?;
-    case(vec![(is_negative, negate(value.clone())?)], value)
+    let (precision, scale) = digits(&data_type).unwrap_or_default();
+    let exact = types::decimal(precision, scale);
+    let kernel = Kernel::per_row("abs", exact.clone(), |row| Ok(row.unscaled(0).abs()));
+    kernel.infallible().call([value.cast(&exact)?]).cast(&data_type)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -187,7 +188,7 @@ impl Rounding {
         };
         let (room, _) = digits(&returns).unwrap_or_default();
         let kernel = Kernel::per_row(format!("round<{self:?}, {scale}>"), returns, move |row| {
-            let rounded = self.drop_digits(row.get::<Decimal128Type>(0), own_scale - kept);
+            let rounded = self.drop_digits(row.unscaled(0), own_scale - kept);
             (decimal::shift(rounded, (-kept).max(0)).and_then(|value| decimal::fit(value, room)))
                 .ok_or_else(|| invalid!("overflow: a rounded number has more than {room} digits"))
         });
@@ -198,12 +199,8 @@ impl Rounding {
 /// Far enough for any double.
 const MAX_SCALE: i64 = 1000;
 
-fn scale_of(scale: Typed) -> Result<Option<i32>> {
-    let scale = scale.coerce(&INT)?;
-    if scale.constant("the scale")?.is_null() {
-        return Ok(None);
-    }
-    Ok(Some(scale.constant_integer("the scale")?.clamp(-MAX_SCALE, MAX_SCALE) as i32))
+fn scale_of(scale: Typed) -> Result<i32> {
+    Ok(scale.coerce(&INT)?.constant_integer("the scale")?.clamp(-MAX_SCALE, MAX_SCALE) as i32)
 }
 
 fn as_decimal(value: Typed) -> Result<Typed> {
@@ -217,8 +214,8 @@ fn as_decimal(value: Typed) -> Result<Typed> {
 fn round(call: Call, rounding: Rounding) -> Result<Typed> {
     let [value, scale] = call.or_default(1, Typed::literal(0)).exactly()?;
     let value = as_number(value)?;
-    let data_type: DataType = value.data_type.clone();
-    let Some(scale) = scale_of(scale)? else { return Typed::null(&data_type) };
+    let data_type = value.data_type.clone();
+    let scale = scale_of(scale)?;
     match data_type {
         Decimal128(..) => Ok(rounding.decimal(value, scale)),
         Float32 | Float64 => {
@@ -234,7 +231,7 @@ fn round(call: Call, rounding: Rounding) -> Result<Typed> {
 
 fn to_whole(call: Call, rounding: Rounding) -> Result<Typed> {
     if let Ok([value, scale]) = call.exactly() {
-        let scale = scale_of(scale)?.ok_or_else(|| invalid!("the scale must not be NULL"))?;
+        let scale = scale_of(scale)?;
         return Ok(rounding.decimal(as_decimal(as_number(value)?)?, scale));
     }
     let [value] = call.exactly()?;

@@ -95,7 +95,7 @@ pub(super) fn make_array(elements: Vec<Typed>) -> Result<Typed> {
     Ok(kernel.infallible().call(elements))
 }
 
-pub(super) fn element_type(array: &Typed) -> Result<DataType> {
+pub(crate) fn element_type(array: &Typed) -> Result<DataType> {
     match &array.data_type {
         DataType::List(element) => Ok(element.data_type().clone()),
         _ => Err(invalid!("expected an array, found {}", array.type_name())),
@@ -246,15 +246,20 @@ enum Indexing {
 
 fn element_at(call: &Call, indexing: Indexing) -> Result<Typed> {
     let [collection, key] = call.exactly()?;
-    if map_parts(&collection.data_type).is_some() {
-        map_value(collection, key)
-    } else {
-        element(collection, key, indexing)
+    let Some((key_type, value_type)) = map_parts(&collection.data_type) else {
+        return element(collection, key, indexing);
+    };
+    // Unlike a subscript, this key is never narrowed.
+    let common = types::common([key_type, &key.data_type])?;
+    if common != *key_type && !(common.is_integer() && key_type.is_integer()) {
+        return Err(invalid!("{} has no keys of {}", collection.type_name(), key.type_name()));
     }
+    let widened = map_of(common, value_type.clone());
+    map_value(collection.cast(&widened)?, key)
 }
 
 fn element(array: Typed, index: Typed, indexing: Indexing) -> Result<Typed> {
-    if index.data_type.is_floating() || index.data_type.is_decimal() {
+    if !index.data_type.is_integer() && !index.data_type.is_null() {
         return Err(invalid!("an index must be an integer, not {}", index.type_name()));
     }
     let (name, is_strict) = match indexing {
@@ -293,11 +298,10 @@ pub(super) fn pick(
     elements: &ArrayRef,
     choose: impl FnMut(&Row) -> Result<Option<usize>>,
 ) -> Result<ArrayRef> {
+    let chosen = batch.each(batch.nulls().as_ref(), choose)?;
     if elements.is_empty() {
-        batch.each(batch.nulls().as_ref(), choose)?;
         return Ok(new_null_array(elements.data_type(), batch.rows));
     }
-    let chosen = batch.each(batch.nulls().as_ref(), choose)?;
     Ok(take(
         elements,
         &UInt64Array::from_iter(chosen.into_iter().map(|index| Some(index?? as u64))),

@@ -132,7 +132,11 @@ pub(super) const FUNCTIONS: &[Scalar] = &[
             Ok(strsim::levenshtein(row.text(0), row.text(1)) as i32)
         })
     }),
-    ("uuid", |call| call.counted(0..=0)?.delegate(datafusion::functions::string::uuid())),
+    ("uuid", |call| {
+        call.exactly().and_then(|[]| {
+            Typed::new(datafusion::functions::expr_fn::uuid(), DataType::Utf8).cast(&STRING)
+        })
+    }),
 ];
 
 fn text(call: Call, function: fn(&str) -> String) -> Result<Typed> {

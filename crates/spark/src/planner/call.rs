@@ -40,7 +40,7 @@ impl Binder<'_> {
                 };
                 self.builtin(name, trim_what.iter().chain([expr]).map(AsRef::as_ref))
             }
-            Lambda(_) => Err(unsupported!("a lambda function")),
+            Lambda(_) => Err(unsupported!("a lambda in this place")),
             other => Err(unsupported!("`{other}`")),
         }
     }
@@ -66,6 +66,9 @@ impl Binder<'_> {
         match functions::kind(&name)? {
             Kind::Scalar if modifiers != Modifiers::default() || function.over.is_some() => {
                 Err(invalid!("{name} is not an aggregate or window function"))
+            }
+            Kind::Scalar if functions::takes_lambda(&name) => {
+                functions::call(&name, self.lambda_arguments(&name, arguments)?, self.session())
             }
             Kind::Scalar if name == "struct" => {
                 functions::make_struct(self.arguments(&name, arguments)?)

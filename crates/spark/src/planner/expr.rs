@@ -31,6 +31,8 @@ pub(super) struct Binder<'a> {
     /// The items of the select list that can be named here.
     pub aliases: &'a [(String, Typed)],
     pub prefers_aliases: bool,
+    /// The parameters of the lambdas around the expression, innermost last.
+    pub variables: &'a [(String, Typed)],
 }
 
 impl Binder<'_> {
@@ -40,7 +42,10 @@ impl Binder<'_> {
 
     #[recursive::recursive]
     pub fn expr(&self, expr: &ast::Expr) -> Result<Typed> {
-        self.unplaced(expr).map_err(|error| error.at_else(|| place(expr)))
+        let value = self.unplaced(expr).map_err(|error| error.at_else(|| place(expr)))?;
+        let is_written = matches!(expr, ast::Expr::Value(_))
+            || value.is_written && matches!(expr, ast::Expr::Nested(_));
+        Ok(Typed { is_written, ..value })
     }
 
     pub fn exprs<'e>(&self, exprs: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Vec<Typed>> {
@@ -115,7 +120,7 @@ impl Binder<'_> {
             Cast { kind, expr, data_type, .. } => {
                 let to =
                     types::of_table_type(&rowmark_sql::cast_type(data_type)?, &self.session().zone);
-                let value = self.expr(expr)?;
+                let value = literal::spelt_out(self.expr(expr)?, &to, self.session())?;
                 if *kind == ast::CastKind::TryCast { value.try_cast(&to) } else { value.cast(&to) }
             }
             Exists { subquery, negated } => negated_if(negated, self.exists(subquery)?),
@@ -156,6 +161,11 @@ impl Binder<'_> {
     /// The value that the first parts of a name stand for, and the number of those parts.
     pub fn find(&self, parts: &[&str]) -> Result<Option<(Typed, usize)>> {
         let Session { case, zone, .. } = self.session();
+        if let Some((_, variable)) =
+            self.variables.iter().rfind(|(name, _)| case.same(name, parts[0]))
+        {
+            return Ok(Some((variable.clone(), 1)));
+        }
         if self.prefers_aliases
             && let Some(value) = self.alias(parts)?
         {
@@ -182,7 +192,7 @@ impl Binder<'_> {
             self.session().case.same(name, parts[0])
                 && (parts.len() == 1 || value.data_type.is_nested())
         });
-        let named = named.map(|(_, value)| Typed { is_written: false, ..value.clone() });
+        let named = named.map(|(_, value)| value.clone());
         named.dedup().at_most_one().map_err(|_| invalid!("column `{}` is ambiguous", parts[0]))
     }
 

@@ -12,6 +12,7 @@ use rowmark_sql::{Name, place_of};
 use rowmark_table::AsOf;
 
 use super::Relation;
+use super::explode::Explode;
 use super::expr::place;
 use super::query::Surroundings;
 use super::scope::{Attribute, Rows, Scope, Visibility};
@@ -161,6 +162,10 @@ impl Surroundings<'_> {
     }
 
     fn table_function(&self, name: &Name, arguments: &[ast::FunctionArg]) -> Result<Rows> {
+        if let Some(call) = Explode::named(name, arguments) {
+            let (plan, attributes) = self.explode(&self.from(&[])?, &call, &[])?;
+            return Ok(Rows { plan, scope: Scope { attributes } });
+        }
         let arguments = arguments.iter().map(|argument| match argument {
             ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)) => {
                 self.standalone(value, "in FROM")

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use itertools::Itertools;
 use rowmark_sql::ast;
@@ -12,7 +13,7 @@ use crate::decimal;
 use crate::error::{Result, invalid, unsupported};
 use crate::functions::{self, Session};
 use crate::typed::Typed;
-use crate::types::{DATE, MAX_PRECISION, TIME, TIMESTAMP_NTZ};
+use crate::types::{DATE, MAX_PRECISION, TIME, TIMESTAMP_NTZ, is_datetime};
 
 pub(super) fn plain(value: &ast::Value) -> Result<Typed> {
     let value = match value {
@@ -27,7 +28,7 @@ pub(super) fn plain(value: &ast::Value) -> Result<Typed> {
         )),
         other => return Err(unsupported!("the literal {other}")),
     };
-    Ok(Typed { is_written: true, ..Typed::literal(value) })
+    Ok(Typed::literal(value))
 }
 
 fn number(text: &str) -> Option<ScalarValue> {
@@ -84,6 +85,25 @@ pub(super) fn typed(literal: &ast::TypedString, session: &Session) -> Result<Typ
         "TIMESTAMP_NTZ" => TIMESTAMP_NTZ,
         _ => session.timestamp(),
     };
-    let value = Typed::text(&text).cast(&data_type)?.constant("a literal");
+    let value =
+        spelt_out(Typed::text(&text), &data_type, session)?.cast(&data_type)?.constant("a literal");
     value.map(Typed::literal).map_err(|_| invalid!("'{text}' is not a valid {kind}"))
+}
+
+/// `value`, or if it is a constant such as `'today'` on its way to a date or timestamp, that.
+pub(super) fn spelt_out(value: Typed, to: &DataType, session: &Session) -> Result<Typed> {
+    let word = value.as_literal().and_then(|word| word.try_as_str()?).filter(|_| is_datetime(to));
+    let days_ahead = match word.map(|word| word.trim().to_lowercase()).as_deref() {
+        Some("epoch") if matches!(to, DataType::Timestamp(_, Some(_))) => {
+            return Typed::literal(0).cast(to);
+        }
+        Some("epoch") => return Ok(Typed::literal(ScalarValue::Date32(Some(0)))),
+        Some("now") => return functions::call("now", Vec::new(), session),
+        Some("yesterday") => -1,
+        Some("today") => 0,
+        Some("tomorrow") => 1,
+        _ => return Ok(value),
+    };
+    let today = functions::call("current_date", Vec::new(), session)?;
+    functions::call("date_add", vec![today, Typed::literal(days_ahead)], session)
 }

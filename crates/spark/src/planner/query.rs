@@ -45,6 +45,7 @@ impl<'a> Surroundings<'a> {
             windows: None,
             aliases: &[],
             prefers_aliases: false,
+            variables: &[],
         }
     }
 

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rowmark_sql::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 use rowmark_sql::place_of;
 
+use super::explode::Explode;
 use super::expr::{Binder, place};
 use super::naming;
 use super::query::Surroundings;
@@ -53,16 +54,22 @@ impl Surroundings<'_> {
     pub fn select(&self, select: &ast::Select, ordering: &Ordering) -> Result<Rows> {
         let at_select = |error: crate::error::Fault| error.at(place_of(select.select_token.0.span));
         refuse_foreign_clauses(select).map_err(at_select)?;
-        let Rows { mut plan, scope } = self.from(&select.from)?;
+        let mut rows = select
+            .lateral_views
+            .iter()
+            .try_fold(self.from(&select.from)?, |rows, view| self.lateral_view(rows, view))?;
         if let Some(condition) = &select.selection {
-            plan = filter(plan, self.binder(&scope, "in WHERE").condition(condition)?.expr)?;
+            rows.plan =
+                filter(rows.plan, self.binder(&rows.scope, "in WHERE").condition(condition)?.expr)?;
         }
+        let exploded = self.explode_item(&mut rows, select).map_err(at_select)?;
+        let Rows { mut plan, scope } = rows;
         let binder = Binder {
             allows_aggregates: true,
             windows: Some(&select.named_window),
             ..self.binder(&scope, "here")
         };
-        let items = binder.items(&select.projection)?;
+        let items = binder.items(&select.projection, &exploded)?;
         let grouping = self.binder(&scope, "in GROUP BY").grouping(&select.group_by, &items)?;
         let having = select
             .having
@@ -76,6 +83,15 @@ impl Surroundings<'_> {
                 select.sort_by.iter().map(|key| binder.output_key(key, &items)).try_collect()?;
         }
         let mut outputs = Outputs { items, having, order };
+        let needs_other_rows =
+            |part: &Expr| matches!(part, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
+        if !exploded.is_empty()
+            && !(grouping.keys.is_empty() && outputs.find(needs_other_rows)?.is_empty())
+        {
+            return Err(at_select(
+                unsupported!("explode beside aggregates or windows").with_hint("use LATERAL VIEW"),
+            ));
+        }
         plan = self.aggregate(plan, &scope, grouping, &mut outputs).map_err(at_select)?;
         if let Some(having) = outputs.having.take() {
             plan = filter(plan, having)?;
@@ -143,11 +159,16 @@ impl Surroundings<'_> {
 
 impl Binder<'_> {
     /// An item may use the aliases of those before it.
-    fn items(&self, list: &[SelectItem]) -> Result<Vec<(String, Typed)>> {
+    fn items(
+        &self,
+        list: &[SelectItem],
+        exploded: &[(String, Typed)],
+    ) -> Result<Vec<(String, Typed)>> {
         let (mut items, mut aliases) = (Vec::new(), Vec::new());
         for item in list {
             let binder = Binder { aliases: &aliases, ..*self };
             match item {
+                _ if Explode::of_item(item).is_some() => items.extend_from_slice(exploded),
                 SelectItem::UnnamedExpr(expr) => {
                     items.push((naming::of_item(expr), binder.expr(expr)?))
                 }
@@ -265,7 +286,6 @@ fn refuse_foreign_clauses(select: &ast::Select) -> Result<()> {
     let clauses = [
         ("DISTINCT ON", matches!(select.distinct, Some(ast::Distinct::On(_)))),
         ("INTO", select.into.is_some()),
-        ("LATERAL VIEW", !select.lateral_views.is_empty()),
         ("QUALIFY", select.qualify.is_some()),
         ("CONNECT BY", !select.connect_by.is_empty()),
     ];

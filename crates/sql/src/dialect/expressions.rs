@@ -3,8 +3,8 @@
 //! A type travels as a custom type named by its spelling, which [`crate::cast_type`] reads back.
 
 use sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, ObjectName, TypedString, UnaryOperator, Value,
+    self, BinaryOperator, CastKind, DataType, Expr, FunctionArg, FunctionArgExpr,
+    FunctionArgumentList, FunctionArguments, Ident, ObjectName, TypedString, UnaryOperator, Value,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -155,7 +155,7 @@ fn extract(parser: &mut Parser, name: Ident) -> Parsed<Expr> {
 }
 
 fn call(name: Ident, arguments: [Expr; 2]) -> Expr {
-    Expr::Function(Function {
+    Expr::Function(ast::Function {
         name: ObjectName::from(name),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
@@ -254,12 +254,38 @@ pub(super) fn infix(parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed<
 }
 
 fn check_chain(parser: &Parser, left: &Expr) -> Parsed<()> {
+    use Expr::*;
     let chain = std::iter::successors(Some(left), |expr| match expr {
-        Expr::BinaryOp { left: operand, .. }
-        | Expr::Cast { expr: operand, .. }
-        | Expr::IsNull(operand)
-        | Expr::IsNotNull(operand)
-        | Expr::InList { expr: operand, .. } => Some(operand),
+        BinaryOp { left: operand, .. }
+        | AnyOp { left: operand, .. }
+        | AllOp { left: operand, .. }
+        | AtTimeZone { timestamp: operand, .. }
+        | Between { expr: operand, .. }
+        | Cast { expr: operand, .. }
+        | InList { expr: operand, .. }
+        | InSubquery { expr: operand, .. }
+        | Like { expr: operand, .. }
+        | ILike { expr: operand, .. }
+        | RLike { expr: operand, .. }
+        | SimilarTo { expr: operand, .. }
+        | IsNull(operand)
+        | IsNotNull(operand)
+        | IsTrue(operand)
+        | IsNotTrue(operand)
+        | IsFalse(operand)
+        | IsNotFalse(operand)
+        | IsUnknown(operand)
+        | IsNotUnknown(operand)
+        | IsDistinctFrom(operand, _)
+        | IsNotDistinctFrom(operand, _)
+        | Nested(operand) => Some(&**operand),
+        // The shift operators are calls.
+        Function(ast::Function { args: FunctionArguments::List(list), .. }) => {
+            match list.args.first() {
+                Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(operand))) => Some(operand),
+                _ => None,
+            }
+        }
         _ => None,
     });
     if chain.count() <= MAX_CHAIN {
