@@ -22,7 +22,9 @@ use std::time::Instant;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rowmark_sql::{Dml, DmlAction, ast};
-use rowmark_table::{Field, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage};
+use rowmark_table::{
+    Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage,
+};
 
 pub(crate) use plan::WritePlan;
 use target::Target;
@@ -118,6 +120,9 @@ impl Proposer for Statement<'_> {
         let change = apply::apply(&run, &plan).await?;
 
         let target = &plan.target;
+        if matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge) {
+            target.table.skip_if_unplanned().await?;
+        }
         let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
         let proposal = Proposal { base, reads: target.table.reads(), change, retry };
         let timing = Timing { planning, execution: Some(started.elapsed() - planning) };

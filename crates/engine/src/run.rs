@@ -10,7 +10,8 @@ use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use rowmark_spark::{Planner, Relation, Relations, StructMatch, from_datafusion};
-use rowmark_sql::{Name, ast};
+use rowmark_sql::ast::{self, Spanned};
+use rowmark_sql::{Name, place_of};
 use rowmark_table::{
     ArrowFlavor, AsOf, Environment, Error, Field, Result, Snapshot, Storage, Table, Type, Value,
     values_of,
@@ -60,6 +61,21 @@ impl<'a> Run<'a> {
 
     pub(crate) async fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
         self.planner().query(query).await
+    }
+
+    /// A condition that decides which rows change. As in Spark it has to be deterministic: a
+    /// statement that runs again must pick the same rows.
+    pub(crate) async fn row_condition(
+        &self,
+        condition: &ast::Expr,
+        schema: &DFSchema,
+    ) -> Result<Expr> {
+        let planned = self.planner().condition(condition, schema).await?;
+        if planned.is_volatile() {
+            let message = "the condition of a DELETE, UPDATE or MERGE must be deterministic";
+            return Err(Error::invalid(message).at(place_of(condition.span())));
+        }
+        Ok(planned)
     }
 
     pub(crate) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {

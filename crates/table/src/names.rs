@@ -34,7 +34,10 @@ pub fn nearest_name<'a>(
     candidates
         .into_iter()
         .map(|candidate| (strsim::osa_distance(&wanted, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= tolerance)
+        .filter(|(distance, candidate)| {
+            let is_cut_short = wanted.len() >= 3 && candidate.to_lowercase().starts_with(&wanted);
+            *distance <= tolerance || is_cut_short
+        })
         .min()
         .map(|(_, candidate)| candidate)
 }

@@ -23,6 +23,10 @@ pub trait Storage: Debug + Send + Sync {
     /// A range past the end of the file is an error: the file was cut short.
     async fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
 
+    async fn size(&self, location: &str) -> Result<u64> {
+        Ok(self.read(location).await?.len() as u64)
+    }
+
     /// Starts a file that must not exist yet.
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>>;
 

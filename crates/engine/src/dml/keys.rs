@@ -26,7 +26,7 @@ pub(super) async fn where_clause(
     condition: Option<&ast::Expr>,
 ) -> Result<Option<Expr>> {
     let Some(condition) = condition else { return Ok(None) };
-    let condition = run.planner().condition(condition, rows.plan.schema()).await?;
+    let condition = run.row_condition(condition, rows.plan.schema()).await?;
     let mut conjuncts = Vec::new();
     for conjunct in split_conjunction_owned(condition) {
         let answered = match &conjunct {

@@ -42,7 +42,7 @@ pub(super) async fn plan(run: &Run<'_>, target: &TargetRows, merge: &Merge) -> R
     let mode =
         target.target.mode(run, if only_inserts { Operation::Insert } else { Operation::Merge })?;
     let sides = Sides::read(run, target, merge).await?;
-    let on = run.planner().condition(&merge.on, &sides.both).await?;
+    let on = run.row_condition(&merge.on, &sides.both).await?;
     let mut clauses = Vec::new();
     for clause in &merge.clauses {
         clauses.push(sides.clause(clause).await.map_err(|error| error.at(clause.place))?);
@@ -101,7 +101,7 @@ impl<'a> Sides<'a> {
             MergeRows::NotMatchedBySource => target.plan.schema(),
         };
         let condition = match &clause.condition {
-            Some(condition) => Some(run.planner().condition(condition, schema).await?),
+            Some(condition) => Some(run.row_condition(condition, schema).await?),
             None => None,
         };
         let (action, values) = match &clause.action {

@@ -11,7 +11,7 @@ use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use parquet::schema::types::SchemaDescriptor;
-use rowmark_table::{Environment, Error, FIELD_ID_KEY, Field, MappedField, Result, UTC};
+use rowmark_table::{Environment, Error, ErrorKind, FIELD_ID_KEY, Field, MappedField, Result, UTC};
 
 /// Enough for the footer and page indexes of most files in one request.
 const TAIL_BYTES: u64 = 64 << 10;
@@ -46,7 +46,14 @@ pub(crate) struct StoredColumn {
 impl Footer {
     pub(crate) async fn load(env: &Environment, path: &str, size: u64) -> Result<Arc<Self>> {
         let load = async {
-            let metadata = read_metadata(env, path, size).await?;
+            let metadata = match read_metadata(env, path, size).await {
+                // Real tables record wrong sizes. If that is not the cause, it is the better clue.
+                Err(error) if error.kind() == ErrorKind::Corrupt => {
+                    let real_size = env.storage.size(path).await?;
+                    read_metadata(env, path, real_size).await.map_err(|_| error)?
+                }
+                metadata => metadata?,
+            };
             let bytes = metadata.memory_size();
             let reader = guarded(path, || reader_metadata(metadata))?;
             Ok((Self { path: path.to_owned(), reader }, bytes))

@@ -44,7 +44,8 @@ struct Log {
     /// The files handed to scans. A file's number is its index here.
     scanned: Vec<LiveFile>,
     numbers: HashMap<String, i32>,
-    live_files: u64,
+    /// `None` until the table has been planned.
+    live_files: Option<u64>,
 }
 
 impl Pinned {
@@ -83,7 +84,7 @@ impl Pinned {
         };
         let mut log = self.log.lock();
         log.reads.record(filter, &plan);
-        log.live_files = plan.files.len() as u64 + plan.files_pruned;
+        log.live_files = Some(plan.files.len() as u64 + plan.files_pruned);
         Ok(plan)
     }
 
@@ -109,10 +110,18 @@ impl Pinned {
         self.log.lock().reads.clone()
     }
 
+    /// Counts the files as skipped if the statement needed no scan of the table at all.
+    pub(crate) async fn skip_if_unplanned(&self) -> Result<()> {
+        if self.log.lock().live_files.is_none() {
+            self.plan(&Filter::False).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn file_counts(&self) -> FileCounts {
         let log = self.log.lock();
         let read = log.scanned.len() as u64;
-        FileCounts { read, skipped: log.live_files.saturating_sub(read) }
+        FileCounts { read, skipped: log.live_files.unwrap_or_default().saturating_sub(read) }
     }
 
     pub(super) fn naming(&self) -> Naming {

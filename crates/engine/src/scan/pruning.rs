@@ -3,6 +3,7 @@
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use rowmark_table::{Bounds, ColumnMetrics, Evidence, Filter, Match, Schema};
 
 use super::footer::StoredColumn;
@@ -64,6 +65,9 @@ impl<'a> GroupEvidence<'a> {
     fn page_mask(&self, probe: &Probe, filter: &Filter) -> Option<BooleanBuffer> {
         let metadata = self.file.footer.metadata();
         let bounds = metadata.column_index()?.get(self.group)?.get(probe.leaf)?;
+        if matches!(bounds, ColumnIndexMetaData::NONE) {
+            return None;
+        }
         let pages = metadata.offset_index()?.get(self.group)?.get(probe.leaf)?.page_locations();
         if pages.len() < 2
             || bounds.num_pages() != pages.len() as u64

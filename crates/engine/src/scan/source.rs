@@ -118,8 +118,8 @@ impl Scan {
         let mut groups = vec![Vec::new(); tasks as usize];
         let mut bytes_before = 0;
         for (index, (_, live)) in self.files.iter().enumerate() {
-            let size = live.file.size;
-            for start in (0..size.max(1)).step_by(split_bytes as usize) {
+            let size = live.file.size.max(1);
+            for start in (0..size).step_by(split_bytes as usize) {
                 let end = size.min(start + split_bytes);
                 let task = (bytes_before + start) / total.div_ceil(tasks).max(1);
                 // A split names its file by index, so that it needs nothing but its own fields.

@@ -277,7 +277,7 @@ fn plan_groups(
         let first_chunk = file.footer.metadata().row_group(index).columns().first();
         // Clamped, so that a row group belongs to exactly one split whatever its footer says.
         let start = first_chunk.map_or(0, |chunk| chunk.data_page_offset().max(0) as u64);
-        if !bytes.contains(&start.min(file.file.size - 1)) || rows.is_empty() {
+        if !bytes.contains(&start.min(file.file.size.saturating_sub(1))) || rows.is_empty() {
             continue;
         }
 

@@ -44,6 +44,10 @@ impl Storage for LocalStorage {
         .await
     }
 
+    async fn size(&self, location: &str) -> Result<u64> {
+        blocking("read", location, |path| Ok(fs::metadata(path)?.len())).await
+    }
+
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {
         blocking("create", location, |path| create_file(path).map(drop)).await?;
         Ok(Box::new(LocalUpload { location: location.to_owned() }))

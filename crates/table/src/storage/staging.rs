@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
 use parking_lot::Mutex;
+use tokio::sync::RwLock;
 
 use super::{Storage, Upload};
 use crate::{Error, Result};
@@ -18,6 +19,8 @@ const CONCURRENT_DELETES: usize = 16;
 pub(crate) struct Staging {
     storage: Arc<dyn Storage>,
     ledger: Arc<Ledger>,
+    /// Shared by the calls that are making a file, and taken whole before discarding.
+    creating: Arc<RwLock<()>>,
 }
 
 /// The size of each file, by location; `None` once the files have been discarded.
@@ -26,7 +29,8 @@ struct Ledger(Mutex<Option<HashMap<String, u64>>>);
 
 impl Staging {
     pub(crate) fn new(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, ledger: Arc::new(Ledger(Mutex::new(Some(HashMap::new())))) }
+        let ledger = Arc::new(Ledger(Mutex::new(Some(HashMap::new()))));
+        Self { storage, ledger, creating: Arc::default() }
     }
 
     pub(crate) fn bytes_written(&self) -> u64 {
@@ -37,6 +41,7 @@ impl Staging {
     /// cannot be deleted is an orphan that no snapshot names, and does no harm.
     pub(crate) async fn discard(&self) {
         let files = self.ledger.0.lock().take().unwrap_or_default();
+        drop(self.creating.write().await);
         let delete = |location: String| async move {
             if let Err(error) = self.storage.delete(&location).await {
                 tracing::warn!("left an uncommitted file behind: {error}");
@@ -45,6 +50,23 @@ impl Staging {
         futures::stream::iter(files.into_keys())
             .for_each_concurrent(CONCURRENT_DELETES, delete)
             .await;
+    }
+
+    /// Runs `work` to its end even if the caller stops waiting, so that `discard` can wait for it
+    /// and no file appears after its deletion.
+    async fn make<T: Send + 'static>(
+        &self,
+        location: &str,
+        bytes: usize,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let in_progress = self.creating.clone().read_owned().await;
+        self.ledger.add(location, bytes)?;
+        let task = tokio::spawn(async move {
+            let _in_progress = in_progress;
+            work.await
+        });
+        task.await.map_err(Error::internal)?
     }
 }
 
@@ -67,16 +89,20 @@ impl Storage for Staging {
         self.storage.read_ranges(location, ranges).await
     }
 
+    async fn size(&self, location: &str) -> Result<u64> {
+        self.storage.size(location).await
+    }
+
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {
-        self.ledger.add(location, 0)?;
-        let upload = self.storage.create(location).await?;
+        let (storage, path) = (self.storage.clone(), location.to_owned());
+        let upload = self.make(location, 0, async move { storage.create(&path).await }).await?;
         let ledger = self.ledger.clone();
         Ok(Box::new(StagedUpload { upload, ledger, location: location.to_owned() }))
     }
 
     async fn write(&self, location: &str, content: Bytes) -> Result<()> {
-        self.ledger.add(location, content.len())?;
-        self.storage.write(location, content).await
+        let (storage, path, bytes) = (self.storage.clone(), location.to_owned(), content.len());
+        self.make(location, bytes, async move { storage.write(&path, content).await }).await
     }
 
     async fn delete(&self, location: &str) -> Result<()> {
