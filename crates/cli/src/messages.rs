@@ -68,14 +68,12 @@ fn changed_rows(report: &WriteReport) -> String {
 }
 
 fn work(report: &WriteReport) -> String {
-    let mut parts = vec![
-        format!(
-            "{} read, {} skipped",
-            count(report.files_read, "file"),
-            HumanCount(report.files_skipped)
-        ),
-        format!("{} written", DecimalBytes(report.bytes_written)),
-    ];
+    let mut parts = Vec::new();
+    if report.files_read + report.files_skipped > 0 {
+        let (read, skipped) = (count(report.files_read, "file"), HumanCount(report.files_skipped));
+        parts.push(format!("{read} read, {skipped} skipped"));
+    }
+    parts.push(format!("{} written", DecimalBytes(report.bytes_written)));
     let files = [
         (report.data_files_added, "added"),
         (report.data_files_removed, "removed"),

@@ -4,12 +4,16 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use console::Term;
 use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
 use rowmark::{Control, Progress};
 
 /// A statement that is done sooner shows nothing.
 const DELAY: Duration = Duration::from_millis(400);
 const REFRESH: Duration = Duration::from_millis(100);
+
+/// Room for the spinner, the time and an echoed `^C`: a line that wraps cannot be cleared.
+const MARGIN: usize = 10;
 
 /// Draws until it is dropped, and then leaves no trace.
 pub struct Meter {
@@ -22,12 +26,15 @@ impl Meter {
         let (stop, stopped) = mpsc::channel();
         let control = control.clone();
         let painter = thread::Builder::new().spawn(move || {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {wide_msg}");
+            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {msg}");
             let bar = ProgressBar::no_length()
                 .with_style(style.unwrap_or(ProgressStyle::default_spinner()));
             let mut wait = DELAY;
             while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                bar.set_message(describe(control.progress()));
+                let room = usize::from(Term::stderr().size().1).saturating_sub(MARGIN);
+                bar.set_message(
+                    describe(control.progress()).chars().take(room).collect::<String>(),
+                );
                 bar.tick();
                 wait = REFRESH;
             }

@@ -83,7 +83,7 @@ pub fn converse(runner: &Runner, warehouse: &Path) -> Result<(), Failure> {
 }
 
 fn editor() -> rustyline::Result<Editor<Statements, FileHistory>> {
-    // Results that are redirected must hold nothing else, so editing then opens the terminal itself.
+    // Redirected results must hold nothing else, so editing then opens the terminal itself.
     let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
     let config = Config::builder().behavior(behavior).max_history_size(HISTORY_ENTRIES)?;
     let mut editor = Editor::with_config(config.build())?;

@@ -21,9 +21,10 @@ const FILE_FORMATS: [(&str, FileFormat); 3] =
 
 const UNSUPPORTED_FORMATS: [&str; 5] = ["avro", "delta", "orc", "text", "xml"];
 
-const METADATA_TABLES: &str = "history metadata_log_entries snapshots refs entries all_entries files \
-    data_files delete_files all_files all_data_files all_delete_files manifests all_manifests \
-    partitions position_deletes changes";
+const METADATA_TABLES: &str = "\
+    history metadata_log_entries snapshots refs entries all_entries files data_files \
+    delete_files all_files all_data_files all_delete_files manifests all_manifests partitions \
+    position_deletes changes";
 
 /// A session's state at the start of one statement.
 #[derive(Clone)]
@@ -144,6 +145,11 @@ impl Scope {
     /// Adds to the catalog's "not found" what only the session knows.
     async fn explain_absence(&self, name: &Name, error: Error) -> Error {
         let Some((last, qualifier)) = name.parts.split_last() else { return error };
+        if last.contains(['/', '.']) {
+            return error.with_hint(
+                "a path is read as parquet.`path`, csv.`path`, json.`path` or iceberg.`path`",
+            );
+        }
         if qualifier.is_empty() {
             return error.suggesting(last, self.views.names());
         }
@@ -164,10 +170,6 @@ impl Scope {
                 "a branch, tag or snapshot as part of a table's name is not supported",
             )
             .with_hint("read it with VERSION AS OF or TIMESTAMP AS OF")
-        } else if last.contains(['/', '.']) {
-            error.with_hint(
-                "a path is read as parquet.`path`, csv.`path`, json.`path` or iceberg.`path`",
-            )
         } else {
             error
         }

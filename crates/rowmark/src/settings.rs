@@ -127,7 +127,10 @@ fn find(key: &str) -> Result<Option<&'static Setting>> {
 fn inert_warning(key: &str, value: &str) -> Option<String> {
     if key.eq_ignore_ascii_case(ANSI) {
         return (!value.eq_ignore_ascii_case("true")).then(|| {
-            format!("{key} = {value} has no effect: ANSI mode is always on, so overflow, division by zero and bad casts are errors")
+            format!(
+                "{key} = {value} has no effect: ANSI mode is always on, so overflow, \
+                 division by zero and bad casts are errors"
+            )
         });
     }
     let near = nearest_name(key, keys()).map(|near| format!("; did you mean `{near}`?"));

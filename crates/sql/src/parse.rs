@@ -1,6 +1,7 @@
 //! The statement parser. Queries and expressions are left to `sqlparser`.
 
 mod alter;
+mod column;
 mod create;
 mod cursor;
 mod dml;
@@ -91,6 +92,7 @@ impl Cursor<'_> {
             self.explain()
         } else {
             self.refuse("", REFUSED)?;
+            self.refuse("a statement that starts with", &["FROM"])?;
             self.refuse("", &["BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK"])
                 .map_err(|error| error.with_hint("each statement commits by itself"))?;
             self.refuse("", &["REFRESH"])

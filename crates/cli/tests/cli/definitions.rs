@@ -89,3 +89,11 @@ fn the_step_that_fails_is_pointed_at_and_no_step_is_committed() {
     assert_has(&error, "did you mean `price`");
     assert_eq!(home.print("csv", "SHOW COLUMNS IN t"), "col_name\na\nb\nprice\n");
 }
+
+#[test]
+fn a_default_has_to_suit_its_column() {
+    let home = Home::new();
+    for column in ["n INT DEFAULT 'x'", "n INT DEFAULT NULL NOT NULL"] {
+        assert_has(&home.error(&format!("CREATE TABLE t ({column})")), "the default of `n`");
+    }
+}

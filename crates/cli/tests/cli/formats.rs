@@ -29,6 +29,7 @@ fn json_has_a_form_for_every_type() {
         ("DATE '2024-02-29'", json!("2024-02-29")),
         ("TIMESTAMP '2024-02-29 01:02:03.000004'", json!("2024-02-29T01:02:03.000004Z")),
         ("TIMESTAMP_NTZ '2024-02-29 01:02:03'", json!("2024-02-29T01:02:03")),
+        ("CAST(9223372036854 AS TIMESTAMP)", json!("+294247-01-10T04:00:54Z")),
         ("X'00ff'", json!("AP8=")),
         ("array(1, NULL)", json!([1, null])),
         ("map(1, 'a', 2, NULL)", json!({"1": "a", "2": null})),

@@ -45,7 +45,6 @@ impl Execution {
                 AlterStep::Ready(alteration, _) => alteration.clone(),
                 AlterStep::AddColumn { parent, column, position } => {
                     let field = self.field(column).await?;
-                    let field = Field { initial_default: field.write_default.clone(), ..field };
                     Alteration::AddColumn {
                         parent: parent.clone(),
                         field,
@@ -66,7 +65,10 @@ impl Execution {
         let value = self.engine.constant(default, &field.data_type, &self.context).await;
         let explain =
             |error: Error| error.context(format!("the default of `{}`", field.name)).at(*place);
-        Ok(Field { write_default: value.map_err(explain)?, ..field.clone() })
+        match value.map_err(explain)? {
+            None if field.required => Err(explain(Error::invalid("the column is NOT NULL"))),
+            write_default => Ok(Field { write_default, ..field.clone() }),
+        }
     }
 }
 
@@ -115,7 +117,7 @@ impl Creator<'_> {
         Ok(TableDefinition { schema, partitioned_by, properties, location: location.clone() })
     }
 
-    /// `CREATE TABLE` has no clause for a sort order, so `SHOW CREATE TABLE` gives it as a property.
+    /// `CREATE TABLE` has no clause for a sort order, so it comes as a property.
     fn sorted(&self, draft: Arc<dyn Snapshot>) -> Result<Arc<dyn Snapshot>> {
         let Some(order) = self.statement.properties.get(SORT_ORDER) else { return Ok(draft) };
         let explain =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema as ArrowSchema;
+use arrow::datatypes::{DataType, IntervalUnit, Schema as ArrowSchema};
 use async_trait::async_trait;
 use itertools::Itertools;
 use rowmark_engine::{Context, Resolver, Source};
@@ -103,17 +103,24 @@ impl Resolver for Only {
     }
 }
 
-/// A query can have columns that no table could store, such as intervals.
 fn fields(schema: &ArrowSchema) -> Vec<Field> {
-    let field = |field: &arrow::datatypes::FieldRef| {
-        let unstorable = || Type::Unsupported(field.data_type().to_string().to_lowercase());
-        Field::new(
-            0,
-            field.name(),
-            Type::from_arrow(field.data_type()).unwrap_or_else(|_| unstorable()),
-        )
-    };
-    schema.fields().iter().map(field).collect()
+    schema
+        .fields()
+        .iter()
+        .map(|field| Field::new(0, field.name(), shown_type(field.data_type())))
+        .collect()
+}
+
+/// A query can have columns that no table could store.
+fn shown_type(data_type: &DataType) -> Type {
+    Type::from_arrow(data_type).unwrap_or_else(|_| {
+        Type::Unsupported(match data_type {
+            DataType::Duration(_) => "interval day to second".into(),
+            DataType::Interval(IntervalUnit::YearMonth) => "interval year to month".into(),
+            DataType::Interval(_) => "interval".into(),
+            other => other.to_string().to_lowercase(),
+        })
+    })
 }
 
 fn column_row(field: &Field) -> Row {

@@ -14,7 +14,7 @@ use sqlparser::tokenizer::Token;
 use super::Cursor;
 use crate::{Dml, DmlAction, ExplainSubject, MergeAction};
 
-const QUERY_STARTS: [&str; 5] = ["SELECT", "VALUES", "WITH", "TABLE", "FROM"];
+const QUERY_STARTS: [&str; 4] = ["SELECT", "VALUES", "WITH", "TABLE"];
 
 impl Cursor<'_> {
     /// Whether a query comes next, perhaps in parentheses, as opposed to a list of columns.
