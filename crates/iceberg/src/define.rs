@@ -57,6 +57,7 @@ pub(crate) fn replace(
     definition: &TableDefinition,
     case: NameCase,
 ) -> Result<TableMetadata> {
+    validity::check_ids_remain(base)?;
     let mut metadata = base.clone();
     metadata.remove_main_branch();
     metadata.location = definition.location.clone().unwrap_or(metadata.location);
@@ -81,6 +82,7 @@ pub(crate) fn alter(
     alterations: &[Alteration],
     case: NameCase,
 ) -> Result<TableMetadata> {
+    validity::check_ids_remain(base)?;
     let current = base.current_schema()?;
     let mut editor = Editor {
         metadata: base.clone(),

@@ -133,6 +133,11 @@ impl TableMetadata {
         if self.format_version >= 2 && self.last_sequence_number.is_none() {
             return Err("it has no last-sequence-number".into());
         }
+        if !(0..i64::MAX).contains(&self.last_sequence())
+            || self.next_row_id.is_some_and(|id| id < 0)
+        {
+            return Err("its last-sequence-number or next-row-id is out of range".into());
+        }
         Ok(())
     }
 

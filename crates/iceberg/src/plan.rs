@@ -22,7 +22,9 @@ pub(crate) async fn plan(
         match (manifest.holds_deletes, manifest.counts) {
             (true, _) if may_match => deletes.push(manifest.clone()),
             (true, _) => {}
-            (false, Some(counts)) if !may_match => plan.files_pruned += counts.live_files(),
+            (false, Some(counts)) if !may_match => {
+                plan.files_pruned = plan.files_pruned.saturating_add(counts.live_files());
+            }
             (false, _) => data.push(manifest.clone()),
         }
     }
@@ -33,7 +35,7 @@ pub(crate) async fn plan(
     for entry in data.iter().flat_map(|manifest| manifest.live()) {
         let file = &entry.file;
         if filter.test(file.data.as_ref()) == Match::None {
-            plan.files_pruned += 1;
+            plan.files_pruned = plan.files_pruned.saturating_add(1);
         } else {
             file.check_readable()?;
             plan.files.push(LiveFile { file: file.data.clone(), deletes: index.deletes_of(file)? });

@@ -66,16 +66,21 @@ impl<'a> Properties<'a> {
         self.0.keys().filter_map(move |key| Some((key.as_str(), key.strip_prefix(prefix)?)))
     }
 
+    pub fn allows_deleting_files(self) -> Result<bool> {
+        Ok(self.flag("gc.enabled")?.unwrap_or(true))
+    }
+
     pub fn retry(self) -> Result<RetryPolicy> {
         let time = |key: &str, default: Duration| {
             let millis = self.number(&format!("commit.retry.{key}"), 0..=INT_MAX)?;
             Ok::<_, Error>(millis.map_or(default, |millis| Duration::from_millis(millis.into())))
         };
         let default = RetryPolicy::default();
+        let min_wait = time("min-wait-ms", default.min_wait)?;
         Ok(RetryPolicy {
             max_retries: self.number("commit.retry.num-retries", 0..=INT_MAX)?,
-            min_wait: time("min-wait-ms", default.min_wait)?,
-            max_wait: time("max-wait-ms", default.max_wait)?,
+            min_wait,
+            max_wait: time("max-wait-ms", default.max_wait.max(min_wait))?,
             total_time: time("total-timeout-ms", default.total_time)?,
         })
     }

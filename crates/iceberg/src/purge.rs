@@ -26,7 +26,7 @@ impl Purge {
     /// Deletes nothing yet. What a missing or damaged manifest listed cannot be found, and stays.
     pub async fn plan(name: &str, file: &MetadataFile, env: &Environment) -> Result<Self> {
         let metadata = &file.metadata;
-        if Properties(&metadata.properties).flag("gc.enabled")? == Some(false) {
+        if !Properties(&metadata.properties).allows_deleting_files()? {
             return Err(Error::invalid(format!(
                 "cannot purge {name}: its gc.enabled is false, so other tables may use its files"
             ))

@@ -72,8 +72,8 @@ impl Database {
 
     /// The table that is stored under exactly this name.
     pub async fn table(&self, name: &TableName) -> Result<Option<Row>> {
-        // Such a name would be taken for that of a nested namespace.
-        let is_storable = name.namespace.iter().all(|level| !level.contains('.'));
+        // Such a name would be taken for that of another namespace.
+        let is_storable = name.namespace.iter().all(|it| !it.is_empty() && !it.contains('.'));
         let Some(pool) = self.existing().await?.filter(|_| is_storable) else { return Ok(None) };
         let sql = "SELECT coalesce(metadata_location, '') FROM iceberg_tables
             WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?
@@ -158,7 +158,8 @@ async fn is_stamped(connection: &mut SqliteConnection, path: &Path) -> Result<bo
         0 => Ok(false),
         FORMAT_VERSION => Ok(true),
         other => Err(Error::unsupported(format!(
-            "the catalog {} has format version {other}, and this rowmark knows only {FORMAT_VERSION}",
+            "the catalog {} has format version {other}, \
+             and this rowmark knows only {FORMAT_VERSION}",
             path.display()
         ))
         .with_hint("use a newer rowmark")),
@@ -253,7 +254,9 @@ fn about_table(sql: &'static str, name: &TableName) -> Query<'static, Sqlite, Sq
 }
 
 async fn read_directory(connection: &mut SqliteConnection) -> sqlx::Result<Directory> {
-    let levels = |namespace: String| namespace.split_terminator('.').map(str::to_owned).collect();
+    let levels = |namespace: String| {
+        namespace.split('.').filter(|_| !namespace.is_empty()).map(str::to_owned).collect()
+    };
     let sql = "SELECT table_namespace, table_name, coalesce(metadata_location, ''),
         coalesce(iceberg_type, 'TABLE') = 'TABLE' FROM iceberg_tables WHERE catalog_name = ?";
     let rows = sqlx::query_as(sql).bind(CATALOG_NAME).fetch_all(&mut *connection).await?;

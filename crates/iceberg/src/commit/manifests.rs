@@ -8,7 +8,7 @@ use rowmark_table::{Change, Delete, Error, LiveFile, Partition, Result};
 
 use crate::context::Context;
 use crate::manifest::{
-    Content, ContentFile, Counts, Entry, ManifestFile, ManifestList, Status, read_manifest,
+    Blob, Content, ContentFile, Counts, Entry, ManifestFile, ManifestList, Status, read_manifest,
     read_manifests,
 };
 use crate::properties::CommitSettings;
@@ -55,24 +55,21 @@ impl Manifests {
         let removed: HashSet<&str> = change.remove.iter().map(|it| it.file.path.as_str()).collect();
         let candidates = self.candidates(false, change.remove.iter())?;
         self.rewrite(candidates, |file| Ok(removed.contains(file.recorded_path()))).await?;
-        self.check_all_found(&removed)?;
-
-        let marked = || change.mark.iter().map(|marks| &marks.file);
-        let marked_by_path: HashMap<_, _> =
-            marked().map(|it| (it.file.path.as_str(), it)).collect();
         if !removed.is_empty() && !self.has_old_data() {
             // No delete reaches a file that is added after it.
-            return self.rewrite(self.kept.clone(), |_| Ok(true)).await;
+            self.rewrite(self.kept.clone(), |_| Ok(true)).await?;
         }
-        let candidates = self.candidates(true, change.remove.iter().chain(marked()))?;
-        self.rewrite(candidates, |delete| match delete.sole_target() {
+
+        let marked = change.mark.iter().map(|marks| &marks.file);
+        let candidates = self.candidates(true, change.remove.iter().chain(marked.clone()))?;
+        let marked: HashMap<_, _> = marked.map(|it| (it.file.path.as_str(), it)).collect();
+        let ends = |delete: &ContentFile| match delete.sole_target() {
             Some(target) if removed.contains(target) => Ok(true),
-            Some(target) => {
-                marked_by_path.get(target).map_or(Ok(false), |it| is_restated(delete, it))
-            }
+            Some(target) => marked.get(target).map_or(Ok(false), |it| is_restated(delete, it)),
             None => Ok(false),
-        })
-        .await
+        };
+        self.rewrite(candidates, ends).await?;
+        self.check_all_found(change)
     }
 
     pub fn add(&mut self, file: ContentFile, sequence_number: i64) {
@@ -154,12 +151,15 @@ impl Manifests {
             || self.entries().any(|entry| entry.status == Status::Existing)
     }
 
-    /// Committing the rest of a change without one of its removals would double rows.
-    fn check_all_found(&self, removed: &HashSet<&str>) -> Result<()> {
+    /// A wrong partition summary can hide an entry. To commit with it still live would double a
+    /// file's rows, or give the file a second vector.
+    fn check_all_found(&self, change: &Change) -> Result<()> {
         let deleted = self.entries().filter(|entry| entry.status == Status::Deleted);
-        let deleted: HashSet<&str> = deleted.map(|entry| entry.file.recorded_path()).collect();
-        match removed.difference(&deleted).next() {
-            Some(path) => Err(Error::corrupt(
+        let deleted: HashSet<_> = deleted.map(|entry| entry.file.identity()).collect();
+        let files = change.remove.iter().map(|live| (live.file.path.as_str(), None));
+        let deletes = change.mark.iter().flat_map(|marks| &marks.file.deletes);
+        match files.chain(deletes.filter_map(vector_identity)).find(|it| !deleted.contains(it)) {
+            Some((path, _)) => Err(Error::corrupt(
                 &self.context.name,
                 format!("no manifest for the partition of {path} lists that file"),
             )),
@@ -168,20 +168,23 @@ impl Manifests {
     }
 }
 
+fn vector_identity(delete: &Delete) -> Option<(&str, Option<Blob>)> {
+    let Delete::Vector { path, offset, length, .. } = delete else { return None };
+    Some((path, Some(Blob { offset: *offset, length: *length })))
+}
+
 fn carried(entry: &Entry) -> Entry {
     Entry { status: Status::Existing, ..entry.clone() }
 }
 
 /// Whether the new marks of `file` hold all the rows of `delete`, which is for that file alone.
 fn is_restated(delete: &ContentFile, file: &LiveFile) -> Result<bool> {
-    let was_read = file.deletes.iter().any(|read| match (read, delete.blob) {
-        (Delete::Vector { path, offset, .. }, Some(blob)) => {
-            *path == delete.data.path && *offset == blob.offset
-        }
-        (Delete::Positions { path, .. }, None) => *path == delete.data.path,
+    let was_read = file.deletes.iter().any(|read| match read {
+        _ if delete.is_vector() => vector_identity(read) == Some(delete.identity()),
+        Delete::Positions { path, .. } => path == delete.recorded_path(),
         // A vector has taken its place already.
-        (Delete::Vector { .. }, None) => true,
-        _ => false,
+        Delete::Vector { .. } => true,
+        Delete::Equality(_) => false,
     });
     if delete.is_vector() && !was_read {
         let path = &file.file.path;

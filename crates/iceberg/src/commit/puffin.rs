@@ -27,7 +27,10 @@ pub(super) fn encode<'a>(
             "sequence-number": -1,
             "offset": blob.offset,
             "length": blob.length,
-            "properties": { "referenced-data-file": data_file, "cardinality": rows.len().to_string() },
+            "properties": {
+                "referenced-data-file": data_file,
+                "cardinality": rows.len().to_string(),
+            },
         }));
     }
     let created_by = concat!("rowmark ", env!("CARGO_PKG_VERSION"));

@@ -31,6 +31,7 @@ impl Editor {
         properties.remove(FORMAT_VERSION);
         properties.keys().try_for_each(|key| refuse_reserved(key))?;
         self.check_metrics_columns(Properties(&properties))?;
+        Properties(&properties).allows_deleting_files()?;
 
         let check = |metadata: &TableMetadata| write_rules::from_properties(metadata, &self.schema);
         let was_sound = check(&self.metadata).is_ok();
@@ -71,7 +72,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Spark refuses to write to a table that has metrics for a column that it lacks.
+    /// Java changes no property of a table that has metrics for a column that it lacks.
     fn check_metrics_columns(&self, properties: Properties) -> Result<()> {
         let columns = dotted_names(&self.schema);
         let names = || columns.iter().map(|(name, _)| name.as_str());

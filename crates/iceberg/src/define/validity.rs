@@ -6,8 +6,33 @@ use itertools::Itertools;
 use rowmark_table::{Error, Field, Result, TimeUnit, Type};
 
 use super::Editor;
+use crate::metadata::TableMetadata;
 use crate::reserved;
 use crate::write_rules::dotted_names;
+
+/// Metadata that is nested much deeper is more than a JSON parser will read back.
+const MAX_DEPTH: usize = 32;
+
+/// No table comes near it by counting, and the reserved ids lie above it.
+const MAX_ID: i32 = 2_000_000_000;
+
+pub(super) fn check_ids_remain(metadata: &TableMetadata) -> Result<()> {
+    let mut ids = [metadata.last_column_id, metadata.last_partition_id]
+        .into_iter()
+        .chain(metadata.schemas.iter().map(|schema| schema.id))
+        .chain(metadata.partition_specs.iter().map(|spec| spec.spec_id))
+        .chain(metadata.sort_orders.iter().map(|order| order.order_id));
+    match ids.find(|id| *id > MAX_ID) {
+        Some(id) => {
+            Err(Error::unsupported(format!("the table has the id {id}, and none is left after it")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn depth(field: &Field) -> usize {
+    1 + field.children().into_iter().map(depth).max().unwrap_or(0)
+}
 
 impl Editor {
     /// Only what changed is checked: another engine's columns may break a rule of ours.
@@ -23,6 +48,11 @@ impl Editor {
                     .with_hint("give the column another name"));
             }
         }
+        if let Some(Field { name, .. }) = columns.iter().find(|column| depth(column) > MAX_DEPTH) {
+            return Err(Error::unsupported(format!(
+                "`{name}` is nested over {MAX_DEPTH} levels deep"
+            )));
+        }
         self.check_siblings(columns)?;
         for field in columns.iter().flat_map(Field::descendants) {
             if let Type::Struct(fields) = &field.data_type {
@@ -32,7 +62,7 @@ impl Editor {
                 self.check_type(field)?;
             }
         }
-        // Iceberg finds fields by dotted name, so `a.b` cannot stand beside a struct `a` with a `b`.
+        // Iceberg finds fields by dotted name, so `a.b` would clash with a `b` in a struct `a`.
         match dotted_names(&self.schema).into_iter().map(|(name, _)| name).duplicates().next() {
             Some(name) => Err(Error::invalid(format!("two columns have the full name `{name}`"))),
             None => Ok(()),

@@ -139,7 +139,7 @@ fn id_at(json: &Json, key: &str) -> Result<i32, Fault> {
 
 struct Writer<'a> {
     previous: Option<&'a StoredSchema>,
-    /// The objects of the previous JSON: a field's by its id, a list's or map's by its last child's.
+    /// The previous JSON's objects: a field's by its id, a list's or map's by its last child's.
     objects: HashMap<i32, &'a Json>,
 }
 

@@ -139,6 +139,26 @@ async fn illegal_alterations_say_why() {
 }
 
 #[tokio::test]
+async fn a_schema_that_could_not_be_read_back_is_refused() {
+    let deep =
+        |levels| (1..levels).fold(Type::Int, |inner, _| Type::Struct(vec![column("s", inner)]));
+    let lake = Lake::new(1).await;
+    lake.alter([add_column("deep", deep(32))]).await.unwrap();
+    assert!(spelt(&lake).await.contains(&deep(32).to_string()));
+    assert_fails(
+        lake.alter([add_column("deeper", deep(33))]).await,
+        ErrorKind::Unsupported,
+        "32 levels",
+    );
+    lake.edit_metadata(|metadata| metadata["last-column-id"] = i32::MAX.into());
+    assert_fails(
+        lake.alter([add_column("n", Type::Int)]).await,
+        ErrorKind::Unsupported,
+        "none is left",
+    );
+}
+
+#[tokio::test]
 async fn what_version_3_added_needs_version_3() {
     let nanos = Type::Timestamp { unit: TimeUnit::Nanos, zoned: true };
     let newer = [

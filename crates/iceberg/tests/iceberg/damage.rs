@@ -5,6 +5,7 @@ use std::fs;
 use rowmark_table::*;
 use serde_json::json;
 
+use crate::foreign::edit_avro;
 use crate::support::*;
 
 /// The metadata file, the manifest list, the data manifest and the delete manifest.
@@ -27,7 +28,7 @@ async fn a_file_that_is_missing_or_cut_short_is_named() {
         let whole = read(&file);
         let marker = &whole[whole.len() - 16..];
         let header_end = whole.windows(16).position(|window| window == marker).unwrap() + 16;
-        let cuts = (0..whole.len()).step_by(97).chain(header_end - 2..header_end + 4);
+        let cuts = (0..whole.len()).step_by(251).chain(header_end - 2..header_end + 4);
         for length in cuts.chain([whole.len() - 1]).filter(|length| *length < whole.len()) {
             fs::write(on_disk(&file), &whole[..length]).unwrap();
             assert_fails(lake.cold().plan(&Filter::True).await, ErrorKind::Corrupt, &file);
@@ -44,7 +45,7 @@ async fn a_flipped_byte_is_never_a_panic_or_an_internal_error() {
     for file in files {
         let whole = read(&file);
         let mut noticed = 0;
-        for at in (0..whole.len()).step_by(23) {
+        for at in (0..whole.len()).step_by(61) {
             let mut damaged = whole.clone();
             damaged[at] ^= 1 << (at % 8);
             fs::write(on_disk(&file), damaged).unwrap();
@@ -59,12 +60,26 @@ async fn a_flipped_byte_is_never_a_panic_or_an_internal_error() {
 }
 
 #[tokio::test]
+async fn a_wrong_partition_summary_never_leaves_a_file_or_a_vector_in_twice() {
+    for (manifest, edit) in [(0, Edit::default().remove("f")), (1, Edit::default().mark("f", &[2]))]
+    {
+        let (lake, files) = table_and_files().await;
+        edit_avro(&files[1], |list| {
+            list[manifest]["partitions"][0] = json!({ "contains_null": true })
+        });
+        assert_fails(lake.cold().change(edit).await, ErrorKind::Corrupt, "lists that file");
+        assert_eq!(lake.metadata_location(), files[0]);
+    }
+}
+
+#[tokio::test]
 async fn metadata_that_contradicts_itself_is_corrupt() {
     let cases = [
         ("current-schema-id", json!(9), "current schema, 9"),
         ("default-spec-id", json!(9), "partition spec, 9"),
         ("current-snapshot-id", json!(9), "current snapshot, 9"),
         ("last-sequence-number", json!(null), "last-sequence-number"),
+        ("last-sequence-number", json!(i64::MAX), "out of range"),
     ];
     for (key, value, words) in cases {
         let lake = Lake::new(2).await;

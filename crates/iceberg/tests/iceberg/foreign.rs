@@ -68,7 +68,10 @@ impl Lake {
     }
 
     pub fn write_manifest(&self, spec_id: i32, files: &[Json]) -> String {
-        let entry = |file: &Json| json!({ "status": 1, "sequence_number": file["sequence_number"], "data_file": file });
+        let entry = |file: &Json| {
+            let sequence = &file["sequence_number"];
+            json!({ "status": 1, "sequence_number": sequence, "data_file": file })
+        };
         let path = self.fresh("avro");
         let partitioned =
             self.metadata()["partition-specs"][spec_id as usize]["fields"] != json!([]);
@@ -140,6 +143,13 @@ pub fn read_positions(location: &str) -> Vec<(String, u64)> {
     rows
 }
 
+/// Replaces a file that we wrote with one of the same schema and edited records.
+pub fn edit_avro(location: &str, edit: impl FnOnce(&mut Vec<Json>)) {
+    let mut records = records(location);
+    edit(&mut records);
+    write_avro(location, &header(location)["avro.schema"], &records);
+}
+
 fn write_avro(location: &str, schema: &Json, records: &[Json]) {
     let schema = apache_avro::Schema::parse(schema.clone()).unwrap();
     let codec = apache_avro::Codec::Snappy;
@@ -164,6 +174,7 @@ fn to_avro(json: &Json, schema: &apache_avro::Schema) -> Avro {
         Array(array) => Avro::Array(
             json.as_array().unwrap().iter().map(|it| to_avro(it, &array.items)).collect(),
         ),
+        Boolean => json.as_bool().unwrap().into(),
         Int => Avro::Int(json.as_i64().unwrap() as i32),
         Long => Avro::Long(json.as_i64().unwrap()),
         String => json.as_str().unwrap().into(),
@@ -177,7 +188,8 @@ fn record(name: &str, fields: Vec<(i32, &str, Json)>) -> Json {
         let of = if of["type"] == "record" { of } else { json!(["null", of]) };
         json!({ "name": name, "type": of, "field-id": id })
     };
-    json!({ "type": "record", "name": name, "fields": Json::from_iter(fields.into_iter().map(field)) })
+    let fields: Json = fields.into_iter().map(field).collect();
+    json!({ "type": "record", "name": name, "fields": fields })
 }
 
 fn entry_schema(is_partitioned: bool) -> Json {

@@ -141,7 +141,8 @@ async fn summaries_label_and_count_what_a_snapshot_holds() {
     lake.change(Edit::default().add(x).add(y)).await.unwrap();
     summary(json!({
         "operation": "append", "changed-partition-count": "2",
-        "added-data-files": "2", "total-data-files": "2", "added-records": "10", "total-records": "10",
+        "added-data-files": "2", "total-data-files": "2",
+        "added-records": "10", "total-records": "10",
     }));
     lake.mark("x", &[0]).await;
     assert_eq!(lake.snapshot()["summary"]["operation"], "delete");
@@ -149,15 +150,18 @@ async fn summaries_label_and_count_what_a_snapshot_holds() {
     lake.change(Edit::default().mark("x", &[1]).add(z)).await.unwrap();
     summary(json!({
         "operation": "overwrite", "changed-partition-count": "1",
-        "added-data-files": "1", "total-data-files": "3", "added-records": "1", "total-records": "11",
+        "added-data-files": "1", "total-data-files": "3",
+        "added-records": "1", "total-records": "11",
         "added-delete-files": "1", "removed-delete-files": "1", "total-delete-files": "1",
         "added-dvs": "1", "removed-dvs": "1",
-        "added-position-deletes": "2", "removed-position-deletes": "1", "total-position-deletes": "2",
+        "added-position-deletes": "2", "removed-position-deletes": "1",
+        "total-position-deletes": "2",
     }));
     lake.change(Edit::default().remove("x")).await.unwrap();
     summary(json!({
         "operation": "delete", "changed-partition-count": "1",
-        "deleted-data-files": "1", "total-data-files": "2", "deleted-records": "8", "total-records": "3",
+        "deleted-data-files": "1", "total-data-files": "2",
+        "deleted-records": "8", "total-records": "3",
         "removed-delete-files": "1", "removed-dvs": "1", "removed-position-deletes": "2",
     }));
     assert_eq!(lake.snapshot()["summary"]["total-files-size"], "300");

@@ -126,7 +126,9 @@ async fn sort_orders_keep_their_ids_and_zero_is_unsorted() {
         lake.alter([alteration]).await.unwrap();
         assert_eq!(lake.cold().info().await.sort_order.id, id);
     }
-    let field = json!({ "transform": "identity", "source-id": 1, "direction": "desc", "null-order": "nulls-last" });
+    let field = json!({
+        "transform": "identity", "source-id": 1, "direction": "desc", "null-order": "nulls-last",
+    });
     assert_eq!(lake.metadata()["sort-orders"][1], json!({ "order-id": 1, "fields": [field] }));
     let info = lake.cold().info().await;
     assert!(info.sort_order.fields[0].descending && !info.sort_order.fields[0].nulls_first);

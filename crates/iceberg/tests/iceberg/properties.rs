@@ -52,7 +52,7 @@ async fn properties_become_rules() {
         ("write.parquet.bloom-filter-fpp.column.region", "0.5"),
         ("rowmark.parquet.delta-integers", "false"),
         ("commit.retry.num-retries", "2"),
-        ("commit.retry.min-wait-ms", "7"),
+        ("commit.retry.min-wait-ms", "7000"),
     ];
     let WriteRules { delete_mode, update_mode, layout, retry, .. } =
         rules_with(&Lake::new(3).await, &pairs).await;
@@ -61,7 +61,8 @@ async fn properties_become_rules() {
     assert_eq!((layout.page_bytes, layout.page_rows, layout.delta_integers), (10, 5, false));
     assert_eq!((layout.codec, layout.compression_level), (Codec::Gzip, Some(9)));
     assert_eq!(layout.bloom_filters, [(ID, 0.05)].into());
-    assert_eq!((retry.max_retries, retry.min_wait), (Some(2), Duration::from_millis(7)));
+    assert_eq!(retry.max_retries, Some(2));
+    assert_eq!([retry.min_wait, retry.max_wait], [Duration::from_secs(7); 2]);
 }
 
 #[tokio::test]
@@ -133,6 +134,7 @@ async fn what_cannot_be_set_is_refused() {
         ("format-version", "4", Unsupported, "version 4"),
         ("format-version", "three", InvalidInput, "1, 2 or 3"),
         ("current-snapshot-id", "5", InvalidInput, "reserved"),
+        ("gc.enabled", "no", InvalidInput, "true or false"),
         ("uuid", "x", InvalidInput, "reserved"),
         ("write.format.default", "orc", Unsupported, "ORC"),
         ("write.metadata.metrics.column.regoin", "full", InvalidInput, "did you mean `region`"),
@@ -178,7 +180,6 @@ async fn files_go_where_and_how_the_properties_say() {
     assert!(location.starts_with(&format!("{}/meta/00003-", lake.location())));
     assert!(location.ends_with(".gz.metadata.json") && read(&location).starts_with(&[0x1f, 0x8b]));
     assert_eq!(lake.stored().await.iter().filter(|file| !file.contains("/meta/")).count(), 1);
-    assert!(
-        matches!(&lake.live("f").await.deletes[0], Delete::Vector { path, .. } if path.starts_with(&folder))
-    );
+    let vector = lake.live("f").await.deletes.remove(0);
+    assert!(matches!(vector, Delete::Vector { path, .. } if path.starts_with(&folder)));
 }

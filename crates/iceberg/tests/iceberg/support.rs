@@ -1,110 +1,22 @@
-//! A table in a temporary folder, behind a catalog that a test can make misbehave.
+//! A table in a temporary folder, and statements to run on it.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+mod stored;
+mod terms;
+mod world;
 
-use apache_avro::types::Value as Avro;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use rowmark_iceberg::{MetadataFile, MetadataStore, open_table, stage_table};
+use rowmark_iceberg::{open_table, stage_table};
 use rowmark_table::*;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-pub const ID: i32 = 1;
-pub const REGION: i32 = 2;
-
-/// What the catalog does with the next swap.
-pub enum Mishap {
-    /// Something else happens first.
-    Before(BoxFuture<'static, ()>),
-    /// It swaps, something else happens, and then this is the answer.
-    After(BoxFuture<'static, ()>, Attempt),
-    /// The request never arrives, something else happens, and no answer comes.
-    Dropped(BoxFuture<'static, ()>),
-    Refused,
-}
-
-#[derive(Default)]
-pub struct Store {
-    pub pointer: Mutex<Option<String>>,
-    pub mishaps: Mutex<VecDeque<Mishap>>,
-    /// The metadata file of every swap that was asked for.
-    pub requests: Mutex<Vec<String>>,
-}
-
-impl std::fmt::Debug for Store {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Store")
-    }
-}
-
-#[async_trait]
-impl MetadataStore for Store {
-    async fn current(&self) -> Result<Option<String>> {
-        Ok(self.pointer.lock().unwrap().clone())
-    }
-
-    async fn swap(&self, base: Option<&MetadataFile>, next: &MetadataFile) -> Result<Attempt> {
-        self.requests.lock().unwrap().push(next.location().into());
-        let swap = || {
-            let mut pointer = self.pointer.lock().unwrap();
-            if pointer.as_deref() != base.map(MetadataFile::location) {
-                return Attempt::Lost;
-            }
-            *pointer = Some(next.location().into());
-            Attempt::Committed
-        };
-        let mishap = self.mishaps.lock().unwrap().pop_front();
-        match mishap {
-            None => Ok(swap()),
-            Some(Mishap::Before(event)) => {
-                event.await;
-                Ok(swap())
-            }
-            Some(Mishap::After(event, answer)) => {
-                assert!(matches!(swap(), Attempt::Committed));
-                event.await;
-                Ok(answer)
-            }
-            Some(Mishap::Dropped(event)) => {
-                event.await;
-                Ok(silence())
-            }
-            Some(Mishap::Refused) => Err(Error::unavailable("the catalog refuses")),
-        }
-    }
-}
-
-pub fn silence() -> Attempt {
-    Attempt::Unknown(Error::unavailable("no answer"))
-}
-
-/// Each look at the clock takes a second, and sleeping takes no time.
-#[derive(Debug, Default)]
-struct Ticker {
-    seconds: AtomicI64,
-    draws: AtomicU64,
-}
-
-#[async_trait]
-impl Clock for Ticker {
-    fn now_ms(&self) -> i64 {
-        1_700_000_000_000 + 1000 * self.seconds.fetch_add(1, Ordering::Relaxed)
-    }
-
-    async fn sleep(&self, _: Duration) {}
-}
-
-impl Ids for Ticker {
-    fn random(&self) -> u64 {
-        (self.draws.fetch_add(1, Ordering::Relaxed) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }
-}
+pub use stored::*;
+pub use terms::*;
+pub use world::*;
 
 #[derive(Clone)]
 pub struct Lake {
@@ -391,118 +303,6 @@ impl Edit {
 
 pub fn proposal(base: Arc<dyn Snapshot>, reads: Reads, change: Change) -> Proposal {
     Proposal { base, reads, change, retry: RetryPolicy::default() }
-}
-
-pub fn definition(version: u8) -> TableDefinition {
-    with_columns(version, vec![column("id", Type::Int), column("region", Type::String)])
-}
-
-pub fn with_columns(version: u8, columns: Vec<Field>) -> TableDefinition {
-    let properties = properties(&[("format-version", &version.to_string())]);
-    TableDefinition { schema: Schema::new(columns), properties, ..TableDefinition::default() }
-}
-
-pub fn column(name: &str, data_type: Type) -> Field {
-    Field::new(0, name, data_type)
-}
-
-pub fn dotted(name: &str) -> Vec<String> {
-    name.split('.').map(str::to_owned).collect()
-}
-
-pub fn term(column: &str, transform: Transform) -> PartitionTerm {
-    PartitionTerm { column: dotted(column), transform }
-}
-
-pub fn add_column(name: &str, data_type: Type) -> Alteration {
-    let mut parent = dotted(name);
-    let field = column(&parent.pop().unwrap(), data_type);
-    Alteration::AddColumn { parent, field, position: None }
-}
-
-pub fn drop_column(name: &str) -> Alteration {
-    Alteration::DropColumn { column: dotted(name), if_exists: false }
-}
-
-pub fn rename(from: &str, to: &str) -> Alteration {
-    Alteration::RenameColumn { column: dotted(from), name: to.into() }
-}
-
-pub fn widen(name: &str, to: Type) -> Alteration {
-    Alteration::WidenColumn { column: dotted(name), to }
-}
-
-pub fn add_field(column: &str, transform: Transform) -> Alteration {
-    Alteration::AddPartitionField { term: term(column, transform), name: None }
-}
-
-pub fn drop_field(column: &str, transform: Transform) -> Alteration {
-    Alteration::DropPartitionField(term(column, transform))
-}
-
-pub fn order_by(name: &str) -> Alteration {
-    let transform = Transform::Identity;
-    let term = SortTerm { column: dotted(name), transform, descending: true, nulls_first: false };
-    Alteration::WriteOrder { terms: vec![term], distribution: Some(WriteDistribution::ByRange) }
-}
-
-pub fn properties(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
-    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
-}
-
-pub fn text(text: &str) -> Value {
-    Value::String(text.into())
-}
-
-pub fn id_is(id: i64) -> Filter {
-    Filter::one_of(ID, vec![Value::Int(id)])
-}
-
-pub fn region_is(region: &str) -> Filter {
-    Filter::one_of(REGION, vec![text(region)])
-}
-
-pub fn name_of(path: &str) -> &str {
-    path.rsplit('/').next().unwrap().trim_end_matches(".parquet")
-}
-
-pub fn names(files: &[LiveFile]) -> Vec<String> {
-    files.iter().map(|live| name_of(&live.file.path).to_owned()).collect()
-}
-
-pub fn on_disk(location: &str) -> PathBuf {
-    local_path(location).unwrap()
-}
-
-pub fn read(location: &str) -> Vec<u8> {
-    std::fs::read(on_disk(location)).unwrap()
-}
-
-/// An Avro file as `apache-avro`'s own reader sees it, by field name.
-pub fn records(location: &str) -> Vec<Json> {
-    let content = read(location);
-    let reader = apache_avro::Reader::new(content.as_slice()).unwrap();
-    reader.map(|record: Result<Avro, _>| record.unwrap().try_into().unwrap()).collect()
-}
-
-/// The header of an Avro file, with its schema as JSON.
-pub fn header(location: &str) -> Json {
-    let schema = apache_avro::Schema::map(apache_avro::Schema::Bytes).build();
-    let reader = apache_avro::reader::datum::GenericDatumReader::builder(&schema).build().unwrap();
-    let Ok(Avro::Map(pairs)) = reader.read_value(&mut &read(location)[4..]) else { panic!() };
-    let mut header = json!({});
-    for (key, value) in pairs {
-        let Avro::Bytes(bytes) = value else { panic!() };
-        let is_json = matches!(bytes.first(), Some(b'{' | b'['));
-        let text = String::from_utf8(bytes).unwrap();
-        header[key] = if is_json { serde_json::from_str(&text).unwrap() } else { text.into() };
-    }
-    header
-}
-
-/// One member of each of some JSON objects, by its pointer.
-pub fn pluck<'a>(objects: impl IntoIterator<Item = &'a Json>, pointer: &str) -> Json {
-    objects.into_iter().map(|it| it.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
 #[track_caller]
