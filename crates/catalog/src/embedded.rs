@@ -192,7 +192,8 @@ impl Catalog for Embedded {
                 staged => staged,
             };
         };
-        let mut definition = with_defaults(definition);
+        // No defaults here: an upgrade that nobody asked for could shut the table's readers out.
+        let mut definition = definition.clone();
         if let Some(path) = &mut definition.location {
             *path = self.placement.chosen(path, name, &directory).await?;
         }

@@ -30,7 +30,7 @@ async fn new_tables_are_version_3_and_merge_on_read_unless_they_say_otherwise() 
 }
 
 #[tokio::test]
-async fn replacing_creates_or_keeps_the_folder_and_applies_the_defaults() {
+async fn replacing_creates_a_table_or_keeps_its_folder_and_format_version() {
     let warehouse = Warehouse::new().await;
     let replace = async |name: &str, definition| {
         let draft =
@@ -42,8 +42,9 @@ async fn replacing_creates_or_keeps_the_folder_and_applies_the_defaults() {
     warehouse.append("db.t", &warehouse.folder().join("f")).await;
     let second = replace("DB.T", with(&[])).await;
     assert_eq!((second.name, second.location), (first.name, first.location));
-    assert_eq!(second.properties["format-version"], "3");
-    assert_eq!(second.properties["write.delete.mode"], "merge-on-read");
+    assert_eq!(second.properties["format-version"], "1");
+    assert_eq!(second.properties.get("write.delete.mode"), None);
+    assert_eq!(replace("db.new", with(&[])).await.properties["format-version"], "3");
     assert_eq!(warehouse.file_count("db.t").await, 0);
 }
 
