@@ -26,8 +26,9 @@ def test_added_files_are_read_by_name_and_can_be_changed(
     spark.session.conf.set("spark.sql.parquet.writeLegacyFormat", hive_layout)
     spark.session.sql(SELECT).write.partitionBy("region").parquet(str(folder))
     spark.session.conf.unset("spark.sql.parquet.writeLegacyFormat")
-    # PyIceberg takes INT96 for a timestamp without a zone, and Spark fails on Hive's layout.
-    unable = ["pyiceberg", "spark"] if hive_layout else ["pyiceberg"]
+    # PyIceberg takes INT96 for a timestamp without a zone. In Hive's layout, which has other names
+    # for a list's elements, Spark fails and DuckDB reads them as NULL.
+    unable = ["pyiceberg", "spark", "duckdb"] if hive_layout else ["pyiceberg"]
     t = lake.create(f"({COLUMNS}, region STRING) PARTITIONED BY (region)", mode=mode)
     spark.sql(f"CALL system.add_files('{t}', '`parquet`.`{folder}`')")
     t.assert_rows(map(row, range(6)), without=unable)

@@ -20,10 +20,10 @@ TRANSFORMS = {
 
 
 def partitions(table):
-    """The rows in each partition, by spec. Avro's names for the fields are compared too."""
+    """The rows in each partition, by spec. Readers match the fields by id, whatever their names."""
     rows = Counter()
     for file in table.layout().files():
-        rows[file["spec_id"], repr(file["partition"])] += file["record_count"]
+        rows[file["spec_id"], repr(list(file["partition"].values()))] += file["record_count"]
     return rows
 
 

@@ -166,6 +166,26 @@ def test_replacing_one_vector_of_a_puffin_file_keeps_the_other(lake, rowmark, sp
     t.assert_rows(rows(3, 5, 6))
 
 
+@pytest.mark.parametrize("counts", [[4000, 1, 1, 1], [1, 1, 1, 4000]], ids=["falling", "rising"])
+def test_duckdb_tells_our_vectors_apart_with_its_cache_on(lake, rowmark, duckdb, counts):
+    """DuckDB 1.5.5 extends a read up to the next range in its cache, if that at most doubles it.
+    Asked later for a vector within the extension, it takes the one at the start of the range."""
+    t = lake.create("(id INT, part INT) PARTITIONED BY (part)")
+    for part in range(4):
+        rowmark.sql(f"INSERT INTO {t} SELECT id, {part} FROM range(8001)")
+    conditions = (f"part = {part} AND id < {2 * count}" for part, count in enumerate(counts))
+
+    rowmark.sql(f"DELETE FROM {t} WHERE id % 2 = 0 AND ({' OR '.join(conditions)})")
+
+    duckdb.execute("SET enable_external_file_cache = true")
+    assert len(t.rows("duckdb")) == 4 * 8001 - sum(counts)
+    # In whatever order it reads them, no read may be extended over a whole vector.
+    vectors = t.layout().files(POSITION_DELETES)
+    spans = sorted((file["content_offset"], file["content_size_in_bytes"]) for file in vectors)
+    for (offset, length), (after_next, _) in zip(spans, spans[2:], strict=False):
+        assert after_next - (offset + length) > length
+
+
 def test_a_vector_takes_in_older_position_deletes_and_leaves_a_shared_file(lake, rowmark, spark):
     t = lake.create(version=2, properties={"write.delete.granularity": "partition"})
     first = insert(rowmark, t, 1, 2, 3)

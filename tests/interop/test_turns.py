@@ -64,7 +64,7 @@ TURNS = [
     "DELETE FROM {t} WHERE id IN (SELECT id * 4 FROM range(18)) AND items IS NOT NULL",
     """MERGE INTO {t} t USING (SELECT id * 5 AS id FROM range(16)) s ON t.id = s.id
         WHEN MATCHED THEN UPDATE SET note = concat(coalesce(t.note, ''), '!')
-        WHEN NOT MATCHED THEN INSERT (id, note) VALUES (s.id, 'bare')""",
+        WHEN NOT MATCHED THEN INSERT (id, lines) VALUES (s.id, map())""",
     "DELETE FROM {t} WHERE region = 'west'",
 ]
 

@@ -15,6 +15,8 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
         folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
     connection.execute("SET TimeZone = 'UTC'")
+    # With this cache, it may take one vector of a Puffin file for another, Spark's files included.
+    connection.execute("SET enable_external_file_cache = false")
     return connection
 
 
