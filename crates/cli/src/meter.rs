@@ -1,45 +1,32 @@
 //! The progress of a long statement, on standard error.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::io;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use console::Term;
-use indicatif::{DecimalBytes, HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{DecimalBytes, HumanCount};
 use rowmark::{Control, Progress};
 
 /// A statement that is done sooner shows nothing.
 const DELAY: Duration = Duration::from_millis(400);
 const REFRESH: Duration = Duration::from_millis(100);
 
-/// Room for the spinner, the time and an echoed `^C`: a line that wraps cannot be cleared.
-const MARGIN: usize = 10;
+/// Room for an echoed `^C`: a line that wraps cannot be cleared.
+const MARGIN: usize = 5;
 
 /// Draws until it is dropped, and then leaves no trace.
 pub struct Meter {
     stop: Sender<()>,
-    painter: Option<JoinHandle<()>>,
+    painter: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Meter {
     pub fn start(control: &Control) -> Self {
         let (stop, stopped) = mpsc::channel();
         let control = control.clone();
-        let painter = thread::Builder::new().spawn(move || {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed} {msg}");
-            let bar = ProgressBar::no_length()
-                .with_style(style.unwrap_or(ProgressStyle::default_spinner()));
-            let mut wait = DELAY;
-            while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                let room = usize::from(Term::stderr().size().1).saturating_sub(MARGIN);
-                bar.set_message(
-                    describe(control.progress()).chars().take(room).collect::<String>(),
-                );
-                bar.tick();
-                wait = REFRESH;
-            }
-            bar.finish_and_clear();
-        });
+        let painter = thread::Builder::new().spawn(move || paint(&control, &stopped));
         Self { stop, painter: painter.ok() }
     }
 }
@@ -50,6 +37,22 @@ impl Drop for Meter {
         let _ = self.stop.send(());
         let _ = self.painter.take().map(JoinHandle::join);
     }
+}
+
+/// Not an `indicatif` bar, which fills its line to the edge.
+fn paint(control: &Control, stopped: &Receiver<()>) -> io::Result<()> {
+    let (started, terminal) = (Instant::now(), Term::buffered_stderr());
+    let mut is_running = stopped.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout);
+    while is_running {
+        let line =
+            format!("{:.1} s: {}", started.elapsed().as_secs_f64(), describe(control.progress()));
+        let room = usize::from(terminal.size().1).saturating_sub(MARGIN);
+        terminal.write_str(&line.chars().take(room).collect::<String>())?;
+        terminal.flush()?;
+        is_running = stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout);
+        terminal.clear_line()?;
+    }
+    terminal.flush()
 }
 
 fn describe(progress: Progress) -> String {
