@@ -13,13 +13,12 @@ const NO_FLAGS: [u8; 4] = [0; 4];
 pub(super) fn encode<'a>(
     vectors: impl Iterator<Item = (&'a str, &'a RowSet)>,
 ) -> Result<(Vec<u8>, Vec<Blob>)> {
+    let vectors: Vec<_> = vectors.collect();
+    let encoded = vectors.iter().map(|(_, rows)| rows.encode()).collect::<Result<Vec<_>>>()?;
     let mut file = MAGIC.to_vec();
-    let (mut blobs, mut descriptions) = (Vec::new(), Vec::new());
-    for (data_file, rows) in vectors {
-        let vector = rows.encode()?;
-        let blob = Blob { offset: file.len() as u64, length: vector.len() as u64 };
-        file.extend(vector);
-        blobs.push(blob);
+    let blobs = lay_out(&mut file, &encoded);
+    let mut descriptions = Vec::new();
+    for ((data_file, rows), blob) in vectors.iter().zip(&blobs) {
         descriptions.push(json!({
             "type": "deletion-vector-v1",
             "fields": [ROW_POSITION_ID],
@@ -33,6 +32,7 @@ pub(super) fn encode<'a>(
             },
         }));
     }
+    descriptions.sort_by_key(|description| description["offset"].as_u64());
     let created_by = concat!("rowmark ", env!("CARGO_PKG_VERSION"));
     let footer = json!({ "blobs": descriptions, "properties": { "created-by": created_by } });
     let footer = footer.to_string();
@@ -40,4 +40,23 @@ pub(super) fn encode<'a>(
         .map_err(|_| Error::unsupported("a Puffin file's footer cannot exceed 2 GB"))?;
     file.extend([MAGIC, footer.as_bytes(), &length.to_le_bytes(), &NO_FLAGS, MAGIC].concat());
     Ok((file, blobs))
+}
+
+/// Appends the vectors to `file`, and returns their places in the order given.
+///
+/// DuckDB 1.5 extends a read up to the next range in its cache if that at most doubles it, and
+/// then mistakes a vector within the extension for the one before it, which revives rows. So each
+/// vector is followed by a longer stretch: the shortest come first, and a spare byte breaks a tie.
+fn lay_out(file: &mut Vec<u8>, vectors: &[Vec<u8>]) -> Vec<Blob> {
+    let mut order: Vec<usize> = (0..vectors.len()).collect();
+    order.sort_by_key(|index| vectors[*index].len());
+    let mut blobs = vec![Blob { offset: 0, length: 0 }; vectors.len()];
+    for (rank, &index) in order.iter().enumerate() {
+        if rank >= 2 && vectors[order[rank - 2]].len() == vectors[order[rank - 1]].len() {
+            file.push(0);
+        }
+        blobs[index] = Blob { offset: file.len() as u64, length: vectors[index].len() as u64 };
+        file.extend(&vectors[index]);
+    }
+    blobs
 }

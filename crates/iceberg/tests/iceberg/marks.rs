@@ -42,6 +42,7 @@ async fn the_vectors_of_a_commit_share_one_valid_puffin_file() {
     assert!(body.starts_with(b"PFA1") && body.ends_with(b"PFA1"));
     assert_eq!(&tail[4..], b"\0\0\0\0PFA1");
     let footer: Json = serde_json::from_slice(footer).unwrap();
+    // The shorter vector comes first in the file.
     for (at, name, cardinality) in [(0, "f", "2"), (1, "g", "1")] {
         let entry = &entries[at];
         let expected = json!({
@@ -53,7 +54,7 @@ async fn the_vectors_of_a_commit_share_one_valid_puffin_file() {
             "length": entry["content_size_in_bytes"],
             "properties": { "referenced-data-file": lake.path(name), "cardinality": cardinality },
         });
-        assert_eq!(footer["blobs"][at], expected);
+        assert_eq!(footer["blobs"][1 - at], expected);
         assert_eq!(entry["file_format"], "PUFFIN");
         assert_eq!(entry["file_size_in_bytes"], file.len());
         assert_eq!(entry["referenced_data_file"], lake.path(name));
