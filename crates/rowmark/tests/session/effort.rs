@@ -177,7 +177,7 @@ async fn small_changes_are_gathered_into_one_file_for_each_partition(on: Configu
     }
     let report = db.report("UPDATE t SET balance = 0 WHERE id % 2 = 0").await;
     assert_eq!(report.rows_updated, 24);
-    let expected = if on.marks_rows() { [3, 0, 9] } else { [9, 9, 0] };
+    let expected = if on.marks_rows() { [3, 0, 9] } else { [3, 9, 0] };
     assert_eq!(file_counts(&report), expected);
 }
 

@@ -1,7 +1,7 @@
 //! A write is stopped at each of its file operations in turn.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use futures::StreamExt;
 use rowmark::{Control, ErrorKind};
@@ -107,7 +107,6 @@ async fn a_cancelled_query_ends_in_an_error_and_not_in_fewer_rows() {
 async fn a_write_that_nobody_waits_for_stops_and_cleans_up() {
     let (warehouse, observer) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
     let (sender, mut steps) = tokio::sync::mpsc::unbounded_channel();
-    let sender = Arc::new(sender);
     let storage = intercept(move |step, _| {
         let sender = sender.clone();
         async move {
@@ -127,4 +126,23 @@ async fn a_write_that_nobody_waits_for_stops_and_cleans_up() {
     while steps.recv().await.is_some() {}
     assert_eq!(warehouse.files().await, files);
     assert_eq!(observer.rows(TOTALS).await, ["12 1200"]);
+}
+
+#[tokio::test]
+async fn a_panic_is_an_internal_error_and_the_connection_goes_on() {
+    let (warehouse, _) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+    let armed = Arc::new(AtomicBool::new(false));
+    let trigger = armed.clone();
+    let storage = intercept(move |_, location| {
+        let due = location.ends_with(".parquet") && trigger.swap(false, Ordering::SeqCst);
+        async move { if due { panic!("the storage broke") } else { Ok(()) } }
+    });
+    let connection = warehouse.connect_through(storage).await;
+    for sql in ["SELECT * FROM t", "INSERT INTO t VALUES (12, 'c', 1)", "UPDATE t SET balance = 0"]
+    {
+        armed.store(true, Ordering::SeqCst);
+        let error = connection.error(sql).await;
+        assert_eq!(error.kind(), ErrorKind::Internal, "{sql}: {error}");
+        assert_eq!(connection.rows(TOTALS).await, ["12 1200"], "after {sql}");
+    }
 }

@@ -25,7 +25,7 @@ async fn unique_keys_in_many_files_are_not_taken_for_duplicates() {
 
     let one_repeated = "(SELECT id FROM range(400000, 500000) UNION ALL SELECT 499999)";
     let error = db.error(&merge(one_repeated)).await;
-    assert!(error.to_string().contains("source"), "{error}");
+    assert!(error.to_string().contains("more than one row of the source"), "{error}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

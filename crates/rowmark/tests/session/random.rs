@@ -19,9 +19,9 @@ on_every_configuration!(statements_agree_with_the_model);
 const STEPS: usize = 30;
 const USUAL_SEEDS: Range<u64> = 0..2;
 
-/// Small enough for one insert to make several pages, row groups and files, and for manifests to
+/// Small enough for a large insert to make several pages, row groups and files, and for manifests to
 /// be merged.
-const SMALL_FILES: &str = "'write.target-file-size-bytes' = '2000', \
+const SMALL_FILES: &str = "'write.target-file-size-bytes' = '12000', \
     'write.parquet.row-group-size-bytes' = '300', 'write.parquet.page-row-limit' = '4', \
     'commit.manifest.min-count-to-merge' = '4'";
 
@@ -101,7 +101,7 @@ impl Run {
             Some(counts) => assert_eq!(found.unwrap(), [counts.to_string()]),
             None => {
                 let error = found.expect_err("a target row matches several source rows");
-                assert!(error.to_string().contains("source row"), "{error}");
+                assert!(error.to_string().contains("more than one row of the source"), "{error}");
                 self.script.lines.pop();
             }
         }

@@ -107,7 +107,9 @@ impl Generator {
     pub fn statement(&mut self, table: &Table) -> Statement {
         match self.rng.random_range(0..10) {
             choice if choice == 0 || table.rows.len() < 30 => {
-                Statement::Insert(self.values(table, 40))
+                // A row group has at least a hundred rows, so only a large insert makes several.
+                let count = if table.rows.is_empty() { 320 } else { self.pick(&[5, 40, 40, 150]) };
+                Statement::Insert(self.values(table, count))
             }
             1 | 2 => Statement::Delete(self.condition(table)),
             3..=5 => {
@@ -247,12 +249,16 @@ impl Generator {
         if self.rng.random_bool(0.25) {
             return Source::Table(Box::new(self.plain_condition(table, &[Side::Target], 1)));
         }
-        self.values(table, 12)
+        let count = self.rng.random_range(1..=12);
+        self.values(table, count)
     }
 
     /// Keys rise through a narrow range, so that bounds can rule out files and row groups.
-    fn values(&mut self, table: &Table, most: usize) -> Source {
-        let (mut key, count) = (self.rng.random_range(KEYS), self.rng.random_range(1..=most));
+    fn values(&mut self, table: &Table, count: usize) -> Source {
+        let mut key = match self.likely_value(table, 0) {
+            Value::Int(key) => key,
+            _ => KEYS.start,
+        };
         let mut rows = Vec::new();
         for _ in 0..count {
             let mut row = table.columns.iter().map(|column| self.value(column.kind)).collect_vec();
