@@ -12,6 +12,7 @@ mod nested;
 mod patterns;
 mod regexes;
 mod strings;
+mod windows;
 
 use std::collections::HashMap;
 use std::ops::RangeBounds;
@@ -83,7 +84,7 @@ static FUNCTIONS: LazyLock<HashMap<&'static str, Definition>> = LazyLock::new(||
     };
     (scalars.into_iter().flatten().map(|(names, plan)| (*names, Definition::Scalar(*plan))))
         .chain(over_rows(Kind::Aggregate, aggregates::AGGREGATES))
-        .chain(over_rows(Kind::Window, aggregates::WINDOWS))
+        .chain(over_rows(Kind::Window, windows::WINDOWS))
         .flat_map(|(names, definition)| names.split(' ').map(move |name| (name, definition)))
         .collect()
 });

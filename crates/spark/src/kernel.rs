@@ -11,8 +11,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature,
-    Volatility,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
 use crate::error::Result;
@@ -97,8 +96,8 @@ impl Kernel {
         returns: DataType,
         body: impl Fn(&Batch) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Self {
-        let any = vec![TypeSignature::VariadicAny, TypeSignature::Nullary];
-        let signature = Signature::one_of(any, Volatility::Immutable);
+        // A call without arguments is folded, and never reaches DataFusion.
+        let signature = Signature::variadic_any(Volatility::Immutable);
         Self {
             name: name.into(),
             returns,
@@ -125,6 +124,11 @@ impl Kernel {
 
     pub fn infallible(self) -> Self {
         self.failing(false)
+    }
+
+    /// The same operation, which DataFusion must evaluate exactly where it stands.
+    pub fn pinned(self) -> Self {
+        Self { signature: Signature::variadic_any(Volatility::Volatile), ..self }
     }
 
     /// The same operation, with NULL for each row on which it fails.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, NullEquality};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, Join, JoinConstraint, LogicalPlan, Operator, Projection};
+use datafusion::logical_expr::{
+    Expr, Filter, Join, JoinConstraint, LogicalPlan, Operator, Projection,
+};
 
 use crate::error::Result;
 use crate::logic::balanced;
@@ -14,12 +16,19 @@ pub(crate) fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
 }
 
-/// Unlike `LogicalPlanBuilder`, this and [`join`] take columns as they are and resolve nothing.
+/// Unlike `LogicalPlanBuilder`, this, [`filter`] and [`join`] take columns as they are and resolve nothing.
 pub(crate) fn project(
     input: LogicalPlan,
     exprs: impl IntoIterator<Item = Expr>,
 ) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Projection(Projection::try_new(exprs.into_iter().collect(), Arc::new(input))?))
+}
+
+pub(crate) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+    if conditions.is_empty() {
+        return Ok(input);
+    }
+    Ok(LogicalPlan::Filter(Filter::try_new(balanced(Operator::And, conditions), Arc::new(input))?))
 }
 
 pub(crate) fn join(

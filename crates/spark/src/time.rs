@@ -92,7 +92,7 @@ impl Zone {
     fn offset(self, utc: NaiveDateTime) -> FixedOffset {
         match self {
             Self::Fixed(offset) => offset,
-            Self::Named(zone) => zone.offset_from_utc_datetime(&utc).fix(),
+            Self::Named(zone) => zone.offset_from_utc_datetime(&within_rules(utc)).fix(),
         }
     }
 
@@ -107,10 +107,12 @@ impl Zone {
     pub fn instant(self, local: NaiveDateTime) -> i64 {
         let offset = match self {
             Self::Fixed(offset) => offset,
-            Self::Named(zone) => zone.offset_from_local_datetime(&local).earliest().map_or_else(
-                || self.offset(local.checked_sub_signed(TimeDelta::days(1)).unwrap_or(local)),
-                |offset| offset.fix(),
-            ),
+            Self::Named(zone) => {
+                zone.offset_from_local_datetime(&within_rules(local)).earliest().map_or_else(
+                    || self.offset(local.checked_sub_signed(TimeDelta::days(1)).unwrap_or(local)),
+                    |offset| offset.fix(),
+                )
+            }
         };
         wall_micros(local) - i64::from(offset.local_minus_utc()) * MICROS_PER_SECOND
     }
@@ -124,7 +126,7 @@ impl Zone {
     ) -> Result<i64> {
         let before = self.local(micros)?;
         let after = change(before).ok_or_else(out_of_range)?;
-        let same_offset = micros + (wall_micros(after) - wall_micros(before));
+        let same_offset = wall_micros(after) + (micros - wall_micros(before));
         Ok(if self.local(same_offset)? == after { same_offset } else { self.instant(after) })
     }
 
@@ -138,6 +140,15 @@ impl Zone {
     pub fn add_months(self, micros: i64, months: i32) -> Result<i64> {
         self.adjust(micros, |local| Some(add_months(local.date(), months)?.and_time(local.time())))
     }
+}
+
+/// The zones' rules are written out up to 2099. A later year is as an earlier one with its calendar.
+fn within_rules(time: NaiveDateTime) -> NaiveDateTime {
+    if time.year() <= 2099 {
+        return time;
+    }
+    let mut earlier = (2060..=2099).filter_map(|year| time.with_year(year));
+    earlier.find(|earlier| earlier.weekday() == time.weekday()).unwrap_or(time)
 }
 
 fn parse_offset(text: &str) -> Option<FixedOffset> {

@@ -110,7 +110,7 @@ impl Dialect for Spark {
     }
 
     fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
-        keyword == Keyword::CASE
+        matches!(keyword, Keyword::CASE | Keyword::NOT)
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {

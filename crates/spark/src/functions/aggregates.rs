@@ -1,4 +1,4 @@
-//! Aggregate and window functions: DataFusion's accumulators, between Spark's types.
+//! Aggregate functions: DataFusion's accumulators, between Spark's types.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use datafusion::functions_aggregate::{
     array_agg, average, bit_and_or_xor, bool_and_or, correlation, count, covariance, first_last,
     min_max, stddev, sum, variance,
 };
-use datafusion::functions_window::{cume_dist, lead_lag, nth_value, ntile, rank, row_number};
+use datafusion::functions_window::nth_value;
 use datafusion::logical_expr::expr::{
     AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
 };
@@ -24,7 +24,7 @@ use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
 use crate::logic::{case, coalesce, connect};
 use crate::typed::Typed;
-use crate::types::{self, BIGINT, BOOLEAN, DOUBLE, INT, MAX_PRECISION, array_of};
+use crate::types::{self, BIGINT, BOOLEAN, DOUBLE, MAX_PRECISION, array_of};
 
 /// What may stand in and after the brackets of an aggregate, besides its arguments.
 #[derive(Clone, Default, PartialEq)]
@@ -53,10 +53,10 @@ pub(super) const AGGREGATES: &[Aggregate] = &[
     }),
     ("sum", |call, how| call.exactly().and_then(|[value]| total(as_number(value)?, how))),
     ("avg mean", mean),
-    ("min", |call, how| extreme(&call, how, min_max::min_udaf())),
-    ("max", |call, how| extreme(&call, how, min_max::max_udaf())),
-    ("min_by", |call, how| by_extreme(&call, how, true)),
-    ("max_by", |call, how| by_extreme(&call, how, false)),
+    ("min", |call, how| extreme(&call, how, true)),
+    ("max", |call, how| extreme(&call, how, false)),
+    ("min_by", |call, how| by_extreme(call.exactly()?, how, true)),
+    ("max_by", |call, how| by_extreme(call.exactly()?, how, false)),
     ("first first_value any_value", |call, how| {
         end_value(call, how, first_last::first_value_udaf(), nth_value::first_value_udwf())
     }),
@@ -89,33 +89,6 @@ pub(super) const AGGREGATES: &[Aggregate] = &[
     }),
     ("percentile", percentile),
     ("grouping", |call, _| call.exactly().map(|[key]| grouping_of(key))),
-];
-
-pub(super) const WINDOWS: &[Aggregate] = &[
-    ("row_number", |call, how| {
-        how.ranking(row_number::row_number_udwf(), call.coerced(&[])?, UInt64)
-    }),
-    ("rank", |call, how| how.ranking(rank::rank_udwf(), call.coerced(&[])?, UInt64)),
-    ("dense_rank", |call, how| how.ranking(rank::dense_rank_udwf(), call.coerced(&[])?, UInt64)),
-    ("percent_rank", |call, how| {
-        how.ranking(rank::percent_rank_udwf(), call.coerced(&[])?, DOUBLE)
-    }),
-    ("cume_dist", |call, how| how.ranking(cume_dist::cume_dist_udwf(), call.coerced(&[])?, DOUBLE)),
-    ("ntile", |call, how| {
-        let [buckets] = call.exactly()?;
-        how.ranking(ntile::ntile_udwf(), vec![positive(&buckets, "the number of buckets")?], UInt64)
-    }),
-    ("lag", |call, how| neighbour(call, how, lead_lag::lag_udwf())),
-    ("lead", |call, how| neighbour(call, how, lead_lag::lead_udwf())),
-    ("nth_value", |call, how| {
-        let [value, position] = call.exactly()?;
-        let data_type = value.data_type.clone();
-        how.windowed(
-            nth_value::nth_value_udwf().into(),
-            vec![value, positive(&position, "the position")?],
-            data_type,
-        )
-    }),
 ];
 
 impl Modifiers {
@@ -154,7 +127,7 @@ impl Modifiers {
         self.ignores_nulls.then_some(NullTreatment::IgnoreNulls)
     }
 
-    fn windowed(
+    pub(super) fn windowed(
         &self,
         fun: WindowFunctionDefinition,
         arguments: Vec<Typed>,
@@ -176,26 +149,6 @@ impl Modifiers {
         };
         Ok(Typed::new(WindowFunction { fun, params }.into(), returns))
     }
-
-    /// A function that needs the order of the rows and no frame. Its counts become INT.
-    fn ranking(
-        &self,
-        function: Arc<WindowUDF>,
-        arguments: Vec<Typed>,
-        returns: DataType,
-    ) -> Result<Typed> {
-        let window = self
-            .window
-            .clone()
-            .map(|window| Window { frame: WindowFrame::new(Some(true)), ..window });
-        let result =
-            Self { window, ..self.clone() }.windowed(function.into(), arguments, returns)?;
-        Ok(if result.data_type == UInt64 {
-            Typed::new(cast(result.expr, INT), INT)
-        } else {
-            result
-        })
-    }
 }
 
 /// `grouping(key)`, which the planner replaces once it knows the grouping sets.
@@ -204,13 +157,6 @@ pub(crate) fn grouping_of(key: Typed) -> Typed {
         Err(invalid!("grouping takes a key of ROLLUP, CUBE or GROUPING SETS"))
     })
     .call([key])
-}
-
-fn positive(number: &Typed, role: &str) -> Result<Typed> {
-    match number.constant_integer(role)? {
-        number @ 1.. => Ok(Typed::literal(number)),
-        _ => Err(invalid!("{role} must be positive")),
-    }
 }
 
 /// Several arguments count as one, which is NULL if any of them is.
@@ -298,11 +244,16 @@ fn mean(call: Call, how: &Modifiers) -> Result<Typed> {
 }
 
 /// DataFusion's `min` and `max` of floats go wrong with NaN, so those travel as ordered integers.
-fn extreme(call: &Call, how: &Modifiers, function: Arc<AggregateUDF>) -> Result<Typed> {
+/// It also misplaces the NULLs within arrays and structs, so those are sorted instead.
+fn extreme(call: &Call, how: &Modifiers, is_least: bool) -> Result<Typed> {
     let [value] = call.exactly()?;
+    if value.data_type.is_nested() {
+        return by_extreme([value.clone(), value], how, is_least);
+    }
+    let function = if is_least { min_max::min_udaf() } else { min_max::max_udaf() };
     let data_type = value.data_type.clone();
     if !data_type.is_floating() {
-        return how.aggregate(function, [value.into_key()?], data_type);
+        return how.aggregate(function, [value], data_type);
     }
     let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
     let encode = Kernel::per_row("float_order", BIGINT, move |row| {
@@ -316,13 +267,13 @@ fn extreme(call: &Call, how: &Modifiers, function: Arc<AggregateUDF>) -> Result<
         .cast(&data_type)
 }
 
-fn by_extreme(call: &Call, how: &Modifiers, is_ascending: bool) -> Result<Typed> {
+fn by_extreme([value, key]: [Typed; 2], how: &Modifiers, is_ascending: bool) -> Result<Typed> {
     if how.window.is_some() {
-        return Err(unsupported!("OVER with this function"));
+        return Err(unsupported!("OVER with these arguments"));
     }
-    let [value, key] = call.exactly()?;
+
     let has_key = how.filter.iter().cloned().fold(key.is_not_null().expr, Expr::and);
-    let order = vec![key.into_key()?.expr.sort(is_ascending, false)];
+    let order = vec![key.into_key()?.expr.sort(is_ascending, is_ascending)];
     let call = AggregateFunction::new_udf(
         first_last::first_value_udaf(),
         vec![value.expr],
@@ -412,22 +363,4 @@ fn percentile(call: Call, how: &Modifiers) -> Result<Typed> {
         }))
     });
     Ok(kernel.call([values]))
-}
-
-/// DataFusion takes only a constant default, so any other fills in where there is no such row.
-fn neighbour(call: Call, how: &Modifiers, function: Arc<WindowUDF>) -> Result<Typed> {
-    let [value, offset, default] =
-        call.or_default(1, Typed::literal(1)).or_default(2, Typed::null(&Null)?).exactly()?;
-    let offset = Typed::literal(offset.constant_integer("the offset")?);
-    let data_type = value.data_type.clone();
-    let default = default.coerce(&data_type)?;
-    let found = how.ranking(function.clone(), vec![value, offset.clone()], data_type)?;
-    if default.as_literal().is_some_and(ScalarValue::is_null) {
-        Ok(found)
-    } else if how.ignores_nulls {
-        coalesce(vec![found, default])
-    } else {
-        let has_row = how.ranking(function, vec![Typed::literal(true), offset], BOOLEAN)?;
-        case(vec![(has_row, found)], default)
-    }
 }

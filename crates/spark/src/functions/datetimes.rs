@@ -234,7 +234,7 @@ fn add_units(call: Call) -> Result<Typed> {
                 times(size.into())?.try_into().map_err(|_| out_of_range())?,
             ),
             Unit::Days(size) => zone.add_micros(row.micros(2), times(size * MICROS_PER_DAY)?),
-            Unit::Micros(size) => zone.add_micros(row.micros(2), times(size)?),
+            Unit::Micros(size) => row.micros(2).checked_add(times(size)?).ok_or_else(out_of_range),
         }
     })
 }

@@ -6,7 +6,7 @@ mod write;
 use arrow::datatypes::DataType;
 use itertools::Itertools;
 
-use super::datetimes::now;
+use super::datetimes::{now, timestamp_type};
 use super::{Call, Scalar};
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
@@ -48,7 +48,8 @@ pub(super) const FUNCTIONS: &[Scalar] = &[
         if call.arguments.is_empty() {
             call.arguments.push(now(&call)?);
         }
-        let timestamp = parse(call.or_default(1, Typed::text(DEFAULT_PATTERN)), true, false)?;
+        let is_zoned = timestamp_type(&call, 0) != TIMESTAMP_NTZ;
+        let timestamp = parse(call.or_default(1, Typed::text(DEFAULT_PATTERN)), is_zoned, false)?;
         Ok(Kernel::per_row("whole_seconds", BIGINT, |row| Ok(row.micros(0) / MICROS_PER_SECOND))
             .call([timestamp]))
     }),

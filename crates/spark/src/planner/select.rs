@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr};
 use itertools::Itertools;
 use rowmark_sql::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 use rowmark_sql::place_of;
@@ -13,7 +13,7 @@ use super::naming;
 use super::query::Surroundings;
 use super::scope::{Attribute, Rows, Scope};
 use crate::error::{Result, invalid, unsupported};
-use crate::plans::{find_all, project, replace};
+use crate::plans::{filter, find_all, project, replace};
 use crate::typed::Typed;
 
 /// The ORDER BY and LIMIT of the query that a SELECT is the body of.
@@ -59,8 +59,10 @@ impl Surroundings<'_> {
             .iter()
             .try_fold(self.from(&select.from)?, |rows, view| self.lateral_view(rows, view))?;
         if let Some(condition) = &select.selection {
-            rows.plan =
-                filter(rows.plan, self.binder(&rows.scope, "in WHERE").condition(condition)?.expr)?;
+            rows.plan = filter(
+                rows.plan,
+                vec![self.binder(&rows.scope, "in WHERE").condition(condition)?.expr],
+            )?;
         }
         let exploded = self.explode_item(&mut rows, select).map_err(at_select)?;
         let Rows { mut plan, scope } = rows;
@@ -86,7 +88,7 @@ impl Surroundings<'_> {
         let needs_other_rows =
             |part: &Expr| matches!(part, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
         if !exploded.is_empty()
-            && !(grouping.keys.is_empty() && outputs.find(needs_other_rows)?.is_empty())
+            && (!grouping.keys.is_empty() || !outputs.find(needs_other_rows)?.is_empty())
         {
             return Err(at_select(
                 unsupported!("explode beside aggregates or windows").with_hint("use LATERAL VIEW"),
@@ -94,7 +96,7 @@ impl Surroundings<'_> {
         }
         plan = self.aggregate(plan, &scope, grouping, &mut outputs).map_err(at_select)?;
         if let Some(having) = outputs.having.take() {
-            plan = filter(plan, having)?;
+            plan = filter(plan, vec![having])?;
         }
         plan = self.windows(plan, &mut outputs)?;
         let is_distinct = select.distinct == Some(ast::Distinct::Distinct);
@@ -275,10 +277,6 @@ impl Binder<'_> {
 pub(super) fn sort_key(value: Typed, options: ast::OrderByOptions) -> Result<SortExpr> {
     let is_ascending = options.asc.unwrap_or(true);
     Ok(value.into_key()?.expr.sort(is_ascending, options.nulls_first.unwrap_or(is_ascending)))
-}
-
-fn filter(input: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Filter(Filter::try_new(condition, Arc::new(input))?))
 }
 
 /// DISTRIBUTE BY and CLUSTER BY pass: they say where rows go, not which there are.

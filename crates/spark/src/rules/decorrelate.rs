@@ -13,14 +13,14 @@ use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{
     Aggregate, BinaryExpr, Distinct, Expr, ExprFunctionExt, FetchType, Join, Limit, LogicalPlan,
-    LogicalPlanBuilder, Operator, SkipType, binary_expr, lit,
+    LogicalPlanBuilder, Operator, SkipType, WindowFrame, binary_expr, lit,
 };
 use itertools::Itertools;
 
 use crate::error::{Result, unsupported};
-use crate::logic::{balanced, searched_case};
+use crate::logic::searched_case;
 use crate::plans::{
-    columns_of, find_all, is_outer_reference, join, outer_references, project, replace_all,
+    self, columns_of, find_all, is_outer_reference, join, outer_references, project, replace_all,
 };
 
 /// Names that the planner never gives.
@@ -59,12 +59,7 @@ impl Decorrelator<'_> {
                         .into_iter()
                         .partition(Expr::contains_outer);
                 conditions.extend(correlated);
-                Ok((
-                    LogicalPlanBuilder::new(input)
-                        .filter(balanced(Operator::And, local))?
-                        .build()?,
-                    conditions,
-                ))
+                Ok((plans::filter(input, local)?, conditions))
             }
             LogicalPlan::Projection(projection) => {
                 let lifted = self.lift(Arc::unwrap_or_clone(projection.input))?;
@@ -143,8 +138,16 @@ impl Decorrelator<'_> {
             _ => (&limit.input, Vec::new()),
         };
         let name = self.names.fresh("rank");
-        let (ranked, conditions) =
-            self.lift_window(input, vec![row_number().order_by(order).build()?.alias(&name)])?;
+        let (ranked, conditions) = self.lift_window(
+            input,
+            vec![
+                row_number()
+                    .order_by(order)
+                    .window_frame(WindowFrame::new(None))
+                    .build()?
+                    .alias(&name),
+            ],
+        )?;
         let last = fetch.map_or(u64::MAX, |fetch| skip.saturating_add(fetch) as u64);
         let rank = Expr::Column(Column::from_name(name));
         let is_kept = rank.clone().gt(lit(skip as u64)).and(rank.lt_eq(lit(last)));

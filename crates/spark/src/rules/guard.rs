@@ -5,13 +5,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, ScalarUDF, lit};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
+use crate::kernel::Kernel;
 use crate::logic::{balanced, searched_case};
 use crate::typed::can_fail;
 
@@ -34,7 +35,9 @@ impl QueryPlanner for GuardFilters {
                 LogicalPlan::Filter(filter) => {
                     filter.predicate = whole(std::mem::take(&mut filter.predicate))
                 }
-                LogicalPlan::Join(join) => join.filter = join.filter.take().map(whole),
+                LogicalPlan::Join(join) => {
+                    join.filter = join.filter.take().map(whole).map(pin_guarded).transpose()?
+                }
                 LogicalPlan::TableScan(scan) => {
                     scan.filters = guarded(std::mem::take(&mut scan.filters))
                 }
@@ -62,4 +65,22 @@ fn guarded(conjuncts: Vec<Expr>) -> Vec<Expr> {
     let guards = guards.map(|guard| (guard, lit(false))).collect();
     safe.push(searched_case(guards, last));
     safe
+}
+
+/// A nested-loop join evaluates what needs only one side beforehand, even from within a CASE.
+fn pin_guarded(condition: Expr) -> Result<Expr> {
+    let pin =
+        |part: Expr| match (Kernel::of(&part).filter(|kernel| kernel.can_fail()).cloned(), part) {
+            (Some(kernel), Expr::ScalarFunction(call)) => {
+                Ok(Transformed::yes(ScalarUDF::new_from_impl(kernel.pinned()).call(call.args)))
+            }
+            (_, other) => Ok(Transformed::no(other)),
+        };
+    let pinned = condition.transform_down(|part| match part {
+        Expr::Case(_) => {
+            Ok(Transformed::new(part.transform_up(pin)?.data, true, TreeNodeRecursion::Jump))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(pinned?.data)
 }

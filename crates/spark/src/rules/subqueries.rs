@@ -23,7 +23,7 @@ use super::decorrelate::{Decorrelator, Names, value_when_empty};
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
 use crate::logic::{balanced, searched_case};
-use crate::plans::{columns_of, join, outer_columns, project, replace};
+use crate::plans::{columns_of, filter, join, outer_columns, project, replace};
 use crate::typed::{Typed, has, is_subquery};
 use crate::types::BIGINT;
 
@@ -89,17 +89,13 @@ fn filtered(input: LogicalPlan, predicate: Expr, names: &Names) -> Result<Logica
     let (nested, plain): (Vec<_>, Vec<_>) = split_conjunction_owned(predicate)
         .into_iter()
         .partition(|conjunct| has(conjunct, is_subquery));
-    let filter = |plan, conjuncts: Vec<Expr>| match conjuncts.is_empty() {
-        true => Ok(plan),
-        false => LogicalPlanBuilder::new(plan).filter(balanced(Operator::And, conjuncts))?.build(),
-    };
     // A filter that refers further out must not become part of a subquery's domain.
     let (mut rest, local): (Vec<_>, Vec<_>) = plain.into_iter().partition(Expr::contains_outer);
     let mut outer = Outer::new(filter(input, local)?, names);
     for conjunct in nested {
         rest.extend(outer.restrict(conjunct)?);
     }
-    Ok(filter(outer.plan, rest)?)
+    filter(outer.plan, rest)
 }
 
 /// A subquery in the condition of an outer join is evaluated on the side that it refers to.
@@ -147,6 +143,18 @@ impl Inner {
     fn and(mut self, conditions: impl IntoIterator<Item = Expr>) -> Self {
         self.conditions.extend(conditions);
         self
+    }
+
+    /// Applies the conditions that do not depend on the outer row.
+    fn prefiltered(self) -> Result<Self> {
+        let (own, conditions) = self.conditions.into_iter().partition(|condition: &Expr| {
+            !condition.contains_outer()
+                && condition
+                    .column_refs()
+                    .iter()
+                    .all(|column| self.plan.schema().has_column(column))
+        });
+        Ok(Self { plan: filter(self.plan, own)?, conditions, values: self.values })
     }
 }
 
@@ -258,6 +266,7 @@ impl<'a> Outer<'a> {
     }
 
     fn exists(&mut self, inner: Inner) -> Result<Expr> {
+        let inner = inner.prefiltered()?;
         if inner.conditions.iter().any(|condition| refers_to(condition, inner.plan.schema())) {
             self.join(Inner { values: Vec::new(), ..inner }, JoinType::LeftMark)?;
             let mut columns = columns_of(&self.plan);
@@ -322,29 +331,21 @@ impl<'a> Outer<'a> {
 
     /// Joins `inner` under names that no other join uses, and returns its values by those names.
     fn join(&mut self, inner: Inner, join_type: JoinType) -> Result<Vec<Expr>> {
-        let schema = inner.plan.schema().clone();
-        let (own, mut conditions): (Vec<_>, Vec<_>) =
-            inner.conditions.into_iter().partition(|condition| {
-                !condition.contains_outer()
-                    && condition.column_refs().iter().all(|column| schema.has_column(column))
-            });
+        let Inner { plan, mut conditions, values } = inner.prefiltered()?;
+        let schema = plan.schema().clone();
         let used = conditions
             .iter()
             .flat_map(Expr::column_refs)
             .filter(|column| schema.has_column(column));
         let used = used.cloned().sorted().map(Expr::Column);
-        let exported = inner.values.iter().cloned().chain(used).unique().collect_vec();
+        let exported = values.iter().cloned().chain(used).unique().collect_vec();
 
         let alias = self.decorrelator.names.fresh("subquery");
         let renamed = |index: usize| {
             Expr::Column(Column::new(Some(TableReference::bare(&*alias)), format!("c{index}")))
         };
         let renames = exported.iter().cloned().zip((0..).map(renamed)).collect_vec();
-        let mut right = LogicalPlanBuilder::new(inner.plan);
-        if !own.is_empty() {
-            right = right.filter(balanced(Operator::And, own))?;
-        }
-        let right = right
+        let right = LogicalPlanBuilder::new(plan)
             .project(
                 exported
                     .into_iter()
@@ -363,7 +364,7 @@ impl<'a> Outer<'a> {
             *condition = self.bind_outer(replace(std::mem::take(condition), &columns)?)?;
         }
         self.plan = join(self.plan.clone(), right, join_type, conditions)?;
-        inner.values.into_iter().map(|value| replace(value, &renames)).collect()
+        values.into_iter().map(|value| replace(value, &renames)).collect()
     }
 
     /// References to these rows become columns. Those in the left side of an IN may reach further.

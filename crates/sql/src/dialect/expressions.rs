@@ -22,9 +22,9 @@ const SHIFT: u8 = 25;
 const PREDICATE: u8 = 19;
 const NOT: u8 = 15;
 
-/// How many operators may follow one another, other than AND and OR. Each is a level of the tree,
+/// How many operators may follow one another, other than AND, OR and `||`. Each is a level of the tree,
 /// and trees are cloned, dropped and evaluated by recursion.
-const MAX_CHAIN: usize = 250;
+const MAX_CHAIN: usize = 100;
 
 const INTERVAL_UNITS: [&str; 9] =
     ["YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"];
@@ -232,10 +232,8 @@ pub(super) fn infix(parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed<
     check_chain(parser, left)?;
     let span = parser.peek_token_ref().span;
     let boxed = || Box::new(left.clone());
-    Ok(Some(if parser.peek_keyword(Keyword::AND) {
-        connect(parser, left, Keyword::AND, &BinaryOperator::And, precedence)?
-    } else if parser.peek_keyword(Keyword::OR) {
-        connect(parser, left, Keyword::OR, &BinaryOperator::Or, precedence)?
+    Ok(Some(if let Some(op) = associative(parser) {
+        connect(parser, left, &op, precedence)?
     } else if parser.parse_keyword(Keyword::DIV) {
         let right = Box::new(parser.parse_subexpr(precedence)?);
         Expr::BinaryOp { left: boxed(), op: BinaryOperator::MyIntegerDivide, right }
@@ -246,6 +244,8 @@ pub(super) fn infix(parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed<
     } else if parser.parse_keywords(&[Keyword::IS, Keyword::NOT, Keyword::DISTINCT, Keyword::FROM])
     {
         Expr::IsNotDistinctFrom(boxed(), Box::new(parser.parse_subexpr(PREDICATE)?))
+    } else if let Some((negated, list)) = parser.maybe_parse(list_after_subquery)? {
+        Expr::InList { expr: boxed(), list, negated }
     } else if let Some(function) = shift(parser) {
         call(Ident::with_span(span, function), [left.clone(), parser.parse_subexpr(precedence)?])
     } else {
@@ -297,6 +297,21 @@ fn check_chain(parser: &Parser, left: &Expr) -> Parsed<()> {
     )))
 }
 
+/// `[NOT] IN ((SELECT ...), ...)`, which `sqlparser` takes for one query in brackets.
+fn list_after_subquery(parser: &mut Parser) -> Parsed<(bool, Vec<Expr>)> {
+    let negated = parser.parse_keyword(Keyword::NOT);
+    let is_candidate = parser.parse_keyword(Keyword::IN)
+        && parser.consume_token(&Token::LParen)
+        && parser.peek_token_ref().token == Token::LParen;
+    let list =
+        if is_candidate { parser.parse_comma_separated(Parser::parse_expr)? } else { Vec::new() };
+    if list.len() > 1 && parser.consume_token(&Token::RParen) {
+        Ok((negated, list))
+    } else {
+        Err(ParserError::ParserError(String::new()))
+    }
+}
+
 fn shift(parser: &mut Parser) -> Option<&'static str> {
     if parser.consume_token(&Token::ShiftLeft) {
         Some("shiftleft")
@@ -307,15 +322,19 @@ fn shift(parser: &mut Parser) -> Option<&'static str> {
     }
 }
 
-fn connect(
-    parser: &mut Parser,
-    first: &Expr,
-    keyword: Keyword,
-    op: &BinaryOperator,
-    precedence: u8,
-) -> Parsed<Expr> {
+fn associative(parser: &Parser) -> Option<BinaryOperator> {
+    match &parser.peek_token_ref().token {
+        Token::StringConcat => Some(BinaryOperator::StringConcat),
+        Token::Word(word) if word.keyword == Keyword::AND => Some(BinaryOperator::And),
+        Token::Word(word) if word.keyword == Keyword::OR => Some(BinaryOperator::Or),
+        _ => None,
+    }
+}
+
+fn connect(parser: &mut Parser, first: &Expr, op: &BinaryOperator, precedence: u8) -> Parsed<Expr> {
     let mut rest = Vec::new();
-    while parser.parse_keyword(keyword) {
+    while associative(parser).as_ref() == Some(op) {
+        parser.advance_token();
         rest.push(parser.parse_subexpr(precedence)?);
     }
     Ok(balanced(first.clone(), rest, op))

@@ -10,6 +10,13 @@ pub(super) fn apply(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     while index < tokens.len() {
         if is(&tokens, index + 1, "AS") && is(&tokens, index + 2, "OF") {
             respell_time_travel(&mut tokens, index);
+        } else if tokens[index].token == Token::LParen
+            && is(&tokens, index + 2, "FROM")
+            && ["BOTH", "LEADING", "TRAILING"].iter().any(|side| is(&tokens, index + 1, side))
+        {
+            // What `trim` removes unless it is told.
+            tokens
+                .insert(index + 2, TokenWithSpan::wrap(Token::SingleQuotedString(" ".to_owned())));
         } else if starts_bare_values(&tokens[index..]) {
             bracket_rows(&mut tokens, index + 1);
         }
