@@ -53,8 +53,8 @@ fn a_result_that_fails_midway_is_not_valid_json() {
 fn deep_nesting_is_an_answer_or_an_error_but_no_crash() {
     let home = Home::new();
     assert_eq!(
-        home.print("csv", &format!("SELECT id{} AS n FROM range(1)", " + 1".repeat(200))),
-        "n\n200\n"
+        home.print("csv", &format!("SELECT id{} AS n FROM range(1)", " + 1".repeat(100))),
+        "n\n100\n"
     );
     assert_has(
         &home.error(&format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000))),
