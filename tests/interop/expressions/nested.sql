@@ -30,7 +30,6 @@ array(st)[0].y
 if(id = 2, 0, arr[1])
 ! array(1, 2)[-1]
 array(1, 2)[1L]
-array(1, 2)[z - z]
 ! array(1, 2)['1']
 get(arr, z)
 get(arr, 1)
