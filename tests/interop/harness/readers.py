@@ -15,7 +15,7 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
         folder = files(f"duckdb_extension_{name}") / "extensions" / f"v{duckdb.__version__}"
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
     connection.execute("SET TimeZone = 'UTC'")
-    # With this cache, it may take one vector of a Puffin file for another, Spark's files included.
+    # With this cache, it may take one vector of a Puffin file for another.
     connection.execute("SET enable_external_file_cache = false")
     return connection
 
