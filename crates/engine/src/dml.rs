@@ -23,7 +23,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rowmark_sql::{Dml, DmlAction, ast};
 use rowmark_table::{
-    Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage,
+    Error, Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage, Type,
 };
 
 pub(crate) use plan::WritePlan;
@@ -104,7 +104,7 @@ impl Proposer for Statement<'_> {
             }
             Write::Definition { drafter, query: Some(query) } => {
                 let mut rows = run.query(query).await?;
-                let columns = rows.schema().fields().iter().map(|field| Field::from_arrow(field));
+                let columns = rows.schema().fields().iter().map(|field| column_for(field));
                 let columns = Schema::new(columns.collect::<Result<_>>()?);
                 let Some(draft) = drafter.draft(Some(columns)).await? else { return Ok(None) };
                 if run.has_pinned(&draft.info().location).await {
@@ -136,4 +136,14 @@ impl Proposer for Statement<'_> {
 fn definition_only(draft: Arc<dyn Snapshot>) -> Proposal {
     let retry = draft.write_rules().map(|rules| rules.retry).unwrap_or_default();
     Proposal { base: draft, reads: Reads::default(), change: Default::default(), retry }
+}
+
+/// An untyped NULL would make a column that most engines cannot read, and none can fill.
+fn column_for(output: &arrow::datatypes::Field) -> Result<Field> {
+    let column = Field::from_arrow(output)?;
+    if column.descendants().iter().any(|field| field.data_type == Type::Void) {
+        let message = format!("the column `{}` holds only NULL, so it has no type", column.name);
+        return Err(Error::invalid(message).with_hint("give it one, as in CAST(NULL AS STRING)"));
+    }
+    Ok(column)
 }

@@ -124,9 +124,16 @@ impl ContainerWriter {
         let writer = writer.map_err(Error::internal)?;
         let mut file = self.header.clone();
         let mut written = 0;
+        // A file cut between two blocks looks whole. Only one with a target size, a manifest, has
+        // its entries counted elsewhere; any other gets a single block.
+        let block_bytes = if target_bytes == usize::MAX {
+            target_bytes
+        } else {
+            target_bytes.clamp(1, BLOCK_BYTES)
+        };
         while records.peek().is_some() && (written == 0 || file.len() < target_bytes) {
             let (mut block, mut count) = (Vec::new(), 0);
-            while block.len() < BLOCK_BYTES.min(target_bytes.max(1))
+            while block.len() < block_bytes
                 && let Some(record) = records.next()
             {
                 writer.write_value_ref(&mut block, &record?).map_err(Error::internal)?;

@@ -108,14 +108,14 @@ fn layout(metadata: &TableMetadata, schema: &Schema) -> Result<FileLayout> {
         page_rows: size("write.parquet.page-row-limit", 20_000)?,
         codec,
         compression_level: compression_level(properties, codec)?,
-        // Every engine that reads version 3 is recent enough to decode them.
+        // Readers of version 2 may be too old to decode them.
         delta_integers: delta_integers.unwrap_or(metadata.format_version >= 3),
         bloom_filters: bloom_filters(properties, &ids)?,
         metrics: metrics(metadata, schema, &ids)?,
     })
 }
 
-pub(crate) fn codec(properties: Properties) -> Result<Codec> {
+fn codec(properties: Properties) -> Result<Codec> {
     let expected = "zstd, snappy, gzip, lz4, lz4_raw, brotli or uncompressed";
     let codec = properties.get(COMPRESSION, expected, |name| match name {
         "zstd" => Some(Codec::Zstd),

@@ -115,6 +115,10 @@ fn keys() -> impl Iterator<Item = &'static str> {
 /// `None` is a setting of Spark's that has no effect here.
 fn find(key: &str) -> Result<Option<&'static Setting>> {
     let setting = SETTINGS.iter().find(|setting| setting.key.eq_ignore_ascii_case(key));
+    if key.to_ascii_lowercase().starts_with("spark.wap.") {
+        // Ignoring it would publish a write that was meant to be staged.
+        return Err(Error::unsupported(format!("{key} is not supported: writes go to `main`")));
+    }
     if setting.is_some() || key.starts_with("spark.") {
         return Ok(setting);
     }

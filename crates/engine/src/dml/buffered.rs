@@ -8,12 +8,14 @@ use datafusion::datasource::MemTable;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
+use itertools::Itertools;
 use rowmark_spark::{Relation, from_datafusion};
 use rowmark_sql::{Name, Statement, ast};
 use rowmark_table::{Error, Result};
 
 use crate::arrays::{batch_of, compacted};
 use crate::run::Run;
+use crate::scan::free_name;
 
 /// The query's rows, each with one more column that is TRUE: after an outer join, it tells a row
 /// of NULLs from no row.
@@ -26,12 +28,16 @@ impl Buffered {
     pub(super) async fn read(run: &Run<'_>, query: &LogicalPlan) -> Result<Self> {
         let plan = run.physical(query).await?;
         let columns = plan.schema();
+        if let Some(name) = columns.fields().iter().map(|field| field.name()).duplicates().next() {
+            return Err(Error::invalid(format!("the source has more than one column `{name}`"))
+                .with_hint("give them different aliases, or select only one"));
+        }
+        let present = free_name("#present", columns.fields().iter().map(|field| field.name()));
         let fields = columns
             .fields()
             .iter()
             .map(|field| Field::new(field.name(), field.data_type().clone(), true));
-        let fields: Vec<_> =
-            fields.chain([Field::new("#present", DataType::Boolean, true)]).collect();
+        let fields: Vec<_> = fields.chain([Field::new(present, DataType::Boolean, true)]).collect();
         let schema = Arc::new(Schema::new(fields));
 
         let mut batches = Vec::new();

@@ -43,7 +43,13 @@ pub(super) async fn plan(
     if !insert.overwrite {
         return Ok(plan);
     }
-    let partition_columns = target.info().partition_spec.fields.len();
+    let partition_columns = target
+        .info()
+        .partition_spec
+        .fields
+        .iter()
+        .filter(|by| by.transform != Transform::Void)
+        .count();
     if run.settings.dynamic_overwrite && fixed.iter().flatten().count() < partition_columns {
         plan.replaces_partitions = true;
         return Ok(plan);

@@ -14,6 +14,7 @@ use rowmark_sql::{Name, ast};
 use rowmark_table::Result;
 
 use super::buffered::Buffered;
+use super::plan::filtered;
 use super::target::{TargetRows, columns_of};
 use crate::run::Run;
 use crate::scan::KeySet;
@@ -105,7 +106,7 @@ pub(super) async fn match_filter(
             continue;
         }
 
-        let keys = evaluate(run, key, source, source_plan).await?;
+        let keys = evaluate(run, key, on, source, source_plan).await?;
         let filter = KeySet::new(&keys)?.predicate(column.clone());
         let matches_null = *op == Operator::IsNotDistinctFrom
             && keys.iter().any(|keys| keys.logical_null_count() > 0);
@@ -125,17 +126,23 @@ fn depends_only_on(key: &Expr, source: &LogicalPlan) -> bool {
         && matches!(has_subquery, Ok(false))
 }
 
+/// The values of `key`, at least in the source's rows that `on` can match.
 async fn evaluate(
     run: &Run<'_>,
     key: &Expr,
+    on: &Expr,
     source: &Buffered,
     source_plan: &LogicalPlan,
 ) -> Result<Vec<ArrayRef>> {
     if let Some(index) = columns_of(source_plan).iter().position(|column| column == key) {
         return Ok(source.column(index));
     }
-    let keys = LogicalPlanBuilder::from(source_plan.clone())
-        .project([key.clone()])
-        .map_err(from_datafusion)?;
+    // The key may fail on a row that the condition rules out.
+    let guards =
+        split_conjunction(on).into_iter().filter(|part| depends_only_on(part, source_plan));
+    let keys =
+        LogicalPlanBuilder::from(filtered(source_plan.clone(), conjunction(guards.cloned()))?)
+            .project([key.clone()])
+            .map_err(from_datafusion)?;
     Ok(run.collect(keys.plan()).await?.iter().map(|batch| batch.column(0).clone()).collect())
 }

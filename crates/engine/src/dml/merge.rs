@@ -5,7 +5,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinType};
 use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::utils::disjunction;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, col, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ident, lit};
 use itertools::Itertools;
 use rowmark_spark::{StructMatch, from_datafusion};
 use rowmark_sql::{Merge, MergeAction, MergeClause, MergeRows};
@@ -17,8 +17,7 @@ use super::keys::match_filter;
 use super::plan::{Action, Step, WritePlan, filtered};
 use super::target::{TargetRows, columns_of};
 use crate::run::Run;
-
-const CLAUSE_COLUMN: &str = "#clause";
+use crate::scan::free_name;
 
 /// The two sides of the join, before it is known which rows it has to keep.
 struct Sides<'a> {
@@ -51,7 +50,9 @@ pub(super) async fn plan(run: &Run<'_>, target: &TargetRows, merge: &Merge) -> R
     let joined = sides.join(on, &clauses).await?;
     let present = columns_of(&sides.source_plan).pop().unwrap_or(lit(true));
     let chosen = chosen_clause(&clauses, target.file.clone().is_null(), present.is_null());
-    let columns = columns_of(&joined).into_iter().chain([chosen.alias(CLAUSE_COLUMN)]);
+    let name = free_name("#clause", joined.schema().fields().iter().map(|field| field.name()));
+    let clause = ident(&name);
+    let columns = columns_of(&joined).into_iter().chain([chosen.alias(name)]);
     let decided =
         LogicalPlanBuilder::from(joined).project(columns).and_then(LogicalPlanBuilder::build);
 
@@ -60,8 +61,8 @@ pub(super) async fn plan(run: &Run<'_>, target: &TargetRows, merge: &Merge) -> R
         .iter()
         .enumerate()
         .map(|(index, clause)| (lit(index as i32), clause.action.literal()));
-    let action = case(Some(col(CLAUSE_COLUMN)), actions.chain(keep), None);
-    let values = written_values(&clauses, target.columns.len());
+    let action = case(Some(clause.clone()), actions.chain(keep), None);
+    let values = written_values(&clauses, &clause, target.columns.len());
     let step =
         Step::of_actions(run, target, decided.map_err(from_datafusion)?, action, values).await?;
     let mut plan = WritePlan::new(&target.target, Operation::Merge, mode).with_step(step);
@@ -206,7 +207,7 @@ fn chosen_clause(clauses: &[Clause], lacks_target: Expr, lacks_source: Expr) -> 
 }
 
 /// For each column, the value of the chosen clause. Empty if no clause writes.
-fn written_values(clauses: &[Clause], columns: usize) -> Vec<Expr> {
+fn written_values(clauses: &[Clause], chosen: &Expr, columns: usize) -> Vec<Expr> {
     let writing: Vec<_> =
         clauses.iter().enumerate().filter(|(_, clause)| !clause.values.is_empty()).collect();
     let value = |column: usize| match writing
@@ -219,7 +220,7 @@ fn written_values(clauses: &[Clause], columns: usize) -> Vec<Expr> {
             let branches = writing
                 .iter()
                 .map(|(index, clause)| (lit(*index as i32), clause.values[column].clone()));
-            case(Some(col(CLAUSE_COLUMN)), branches, None)
+            case(Some(chosen.clone()), branches, None)
         }
     };
     if writing.is_empty() { Vec::new() } else { (0..columns).map(value).collect() }

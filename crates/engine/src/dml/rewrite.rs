@@ -11,7 +11,7 @@ use super::plan::{Shape, Step};
 use super::sink::run_step;
 use super::target::{Target, columns_of};
 use crate::run::Run;
-use crate::scan::{Column, Provider};
+use crate::scan::Provider;
 use crate::write::{FileSpec, Written};
 
 /// Copies the rows that outlive `marks` to new files, with their lineage.
@@ -32,9 +32,8 @@ pub(super) async fn copy_survivors(
         .map(unmarked)
         .sum();
 
-    let columns =
-        target.fields().iter().map(Column::stored).chain(target.lineage_columns()).collect();
-    let survivors = provider_as_source(Provider::survivors(&target.table, columns, marks));
+    let survivors =
+        provider_as_source(Provider::survivors(&target.table, target.lineage_columns(), marks));
     let survivors =
         LogicalPlanBuilder::scan("survivors", survivors, None).and_then(LogicalPlanBuilder::build);
     let survivors = survivors.map_err(from_datafusion)?;

@@ -74,7 +74,7 @@ impl Target {
         }
     }
 
-    /// The address of a row, under names that no table or statement has.
+    /// The address of a row.
     pub(super) fn address_columns() -> Vec<Column> {
         vec![
             Column::new("#file", ColumnKind::FileNumber),

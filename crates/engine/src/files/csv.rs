@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, StringViewBuilder};
 use arrow::datatypes::SchemaRef;
 use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
 use itertools::Itertools;
-use rowmark_table::{Error, Field, Result};
+use rowmark_table::{Error, Field, Result, Type};
 
 use super::Files;
 use super::text::{BATCH_ROWS, Batches, Guess, TextFormat, open};
@@ -100,7 +100,7 @@ impl TextFormat for Csv {
 
     fn infer(&self, paths: &[&str]) -> Result<Vec<Field>> {
         let (mut names, mut guesses) = (Vec::new(), Vec::new());
-        let mut record = StringRecord::new();
+        let (mut record, mut is_empty) = (StringRecord::new(), self.infers_types);
         for path in paths {
             let mut reader = self.reader(path)?;
             let theirs = self.names(&mut reader, path)?;
@@ -116,6 +116,7 @@ impl TextFormat for Csv {
             while self.infers_types
                 && reader.read_record(&mut record).map_err(|error| malformed(path, &error))?
             {
+                is_empty = false;
                 for (guess, text) in guesses.iter_mut().zip(&record) {
                     *guess = self.value(text).map_or(*guess, |text| guess.widened_by(text));
                 }
@@ -127,10 +128,12 @@ impl TextFormat for Csv {
                 paths.join(", ")
             )));
         }
+        // A header alone has to fit whatever table its rows would have.
+        let data_type = |guess: Guess| if is_empty { Type::Void } else { guess.data_type() };
         Ok(names
             .into_iter()
             .zip(guesses)
-            .map(|(name, guess)| Field::new(0, name, guess.data_type()))
+            .map(|(name, guess)| Field::new(0, name, data_type(guess)))
             .collect())
     }
 

@@ -54,7 +54,10 @@ fn objects(path: &str) -> Result<impl Iterator<Item = Result<Value>>> {
             .with_hint("write one object on each line"));
     }
     Ok(serde_json::Deserializer::from_reader(text).into_iter().map(move |value| match value {
-        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(mut object @ Value::Object(_)) => {
+            huge_integers_as_strings(&mut object);
+            Ok(object)
+        }
         Ok(_) => Err(Error::invalid(format!("{path} has a value that is not an object"))),
         Err(error) => Err(Error::invalid(format!("{path} is not valid JSON: {error}"))),
     }))
@@ -66,6 +69,19 @@ fn nulls_as_strings(field: &mut Field) {
         Type::Void => field.data_type = Type::String,
         Type::Struct(fields) => fields.iter_mut().for_each(nulls_as_strings),
         Type::List(element) => nulls_as_strings(element),
+        _ => {}
+    }
+}
+
+/// An integer beyond 64 bits is an identifier, and would lose digits as a double.
+fn huge_integers_as_strings(value: &mut Value) {
+    let is_huge = |float: f64| (i64::MAX as f64..1e38).contains(&float.abs());
+    match value {
+        Value::Number(number) if !number.is_i64() && number.as_f64().is_some_and(is_huge) => {
+            *value = Value::String(String::new());
+        }
+        Value::Array(items) => items.iter_mut().for_each(huge_integers_as_strings),
+        Value::Object(fields) => fields.values_mut().for_each(huge_integers_as_strings),
         _ => {}
     }
 }

@@ -10,10 +10,10 @@ use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{Schema, SchemaRef};
 use chrono::{NaiveDate, Utc};
 use datafusion::catalog::streaming::StreamingTable;
-use datafusion::common::Column;
+use datafusion::common::{Column, ScalarValue};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder, lit};
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::PartitionStream;
 use flate2::bufread::MultiGzDecoder;
@@ -77,6 +77,9 @@ pub(super) async fn relation<F: TextFormat>(
     let scan = scan.map_err(|error| from_datafusion(error).context(&files[0].path))?;
 
     let typed = |field: &Field| {
+        if field.data_type == Type::Void {
+            return Ok(lit(ScalarValue::Null).alias(&field.name));
+        }
         let column = Expr::Column(Column::new(Some("files"), &field.name));
         Ok(run.planner().cast(column, scan.schema(), &field.data_type)?.alias(&field.name))
     };

@@ -77,3 +77,10 @@ pub(crate) fn schema_of(columns: &[Column], flavor: &ArrowFlavor) -> SchemaRef {
         |column: &Column| datatypes::Field::new(&column.name, column.data_type(flavor), true);
     Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
 }
+
+/// A name for a column of our own, which starts with `stem` and is none of the user's `taken`.
+pub(crate) fn free_name<'a>(stem: &str, taken: impl IntoIterator<Item = &'a String>) -> String {
+    let clashing = taken.into_iter().filter(|name| name.to_lowercase().starts_with(stem));
+    let longest = clashing.map(String::len).max();
+    format!("{stem:#<width$}", width = longest.map_or(0, |length| length + 1))
+}

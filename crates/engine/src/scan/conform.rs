@@ -112,8 +112,9 @@ fn conform_struct(
 /// Arrow casts almost anything, but only these conversions keep a stored value's meaning.
 fn is_readable_as(stored: &DataType, wanted: &DataType) -> bool {
     use DataType::*;
-    let is_bytes =
-        |data_type: &DataType| matches!(data_type, Utf8View | Binary | FixedSizeBinary(_));
+    let is_bytes = |data_type: &DataType| {
+        matches!(data_type, Utf8View | LargeUtf8 | Binary | FixedSizeBinary(_))
+    };
     match (stored, wanted) {
         (Null, _)
         | (Date32 | Timestamp(..), Timestamp(..))

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use bytes::{Buf, Bytes};
+use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
+use parquet::basic::Encoding;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use rowmark_table::{Error, Result, Storage};
@@ -22,6 +24,8 @@ pub(super) const BATCH_ROWS: usize = 8192;
 const SPARSE_ONE_IN: usize = 16;
 /// ...or when the wanted rows come in runs at least this long.
 const LONG_RUN: usize = 1024;
+/// Runs of wanted rows are scattered when they start less than this far apart.
+const SHORT_GAP: usize = 256;
 
 /// The rows of a row group that are wanted.
 #[derive(Clone, Debug)]
@@ -59,89 +63,150 @@ impl Wanted {
         }
     }
 
-    fn selection(&self) -> Option<(RowSelection, RowSelectionPolicy)> {
-        let Self::Some(mask) = self else { return None };
+    fn is_sparse(&self) -> bool {
+        matches!(self, Self::Some(mask) if self.count() * SPARSE_ONE_IN <= mask.len())
+    }
+
+    /// Whether the runs of wanted rows are close together all over the row group.
+    fn is_scattered(&self) -> bool {
+        matches!(self, Self::Some(mask) if mask.set_slices().nth(mask.len() / SHORT_GAP + 1).is_some())
+    }
+
+    fn selection(&self) -> Selection {
+        let Self::Some(mask) = self else { return Selection::Everything };
         let wanted = self.count();
         let has_long_runs = || mask.set_slices().nth(wanted / LONG_RUN + 1).is_none();
         if wanted == mask.len() {
-            None
-        } else if wanted * SPARSE_ONE_IN <= mask.len() || has_long_runs() {
+            Selection::Everything
+        } else if self.is_sparse() || has_long_runs() {
             let runs = mask.set_slices().map(|(start, end)| start..end);
-            let runs = RowSelection::from_consecutive_ranges(runs, mask.len());
-            Some((runs, RowSelectionPolicy::Selectors))
+            Selection::Runs(RowSelection::from_consecutive_ranges(runs, mask.len()))
         } else {
-            Some((RowSelection::from_boolean_buffer(mask.clone()), RowSelectionPolicy::Mask))
+            Selection::Mask(mask.clone())
         }
     }
+}
+
+/// How a reader gets at the wanted rows.
+#[derive(Clone)]
+enum Selection {
+    Everything,
+    /// It skips the others, and their pages.
+    Runs(RowSelection),
+    /// It decodes them all, and drops the others.
+    Mask(BooleanBuffer),
 }
 
 /// Yields exactly the wanted rows, in order, or an error that names the file.
 pub(super) struct Decoder {
     footer: Arc<Footer>,
-    /// `None` when no column is read, and only the rows are counted off.
-    reader: Option<ParquetRecordBatchReader>,
+    readers: Vec<ParquetRecordBatchReader>,
+    /// For each column, the reader that has it.
+    reader_of: Vec<usize>,
     rows_left: usize,
 }
 
+/// Some top-level columns of consecutive wanted rows.
+pub(super) struct Decoded {
+    pub(super) columns: Vec<ArrayRef>,
+    pub(super) rows: usize,
+}
+
 impl Decoder {
-    /// `leaves` are Parquet columns, in ascending order.
+    /// Each of `columns` is the Parquet columns of a top-level one, in the file's order.
     pub(super) async fn open(
         storage: &dyn Storage,
         footer: &Arc<Footer>,
         group: usize,
-        leaves: &[usize],
+        columns: &[Range<usize>],
         wanted: &Wanted,
     ) -> Result<Self> {
-        let mut decoder = Self { footer: footer.clone(), reader: None, rows_left: wanted.count() };
-        if leaves.is_empty() || decoder.rows_left == 0 {
+        let (readers, reader_of, rows_left) = (Vec::new(), Vec::new(), wanted.count());
+        let mut decoder = Self { footer: footer.clone(), readers, reader_of, rows_left };
+        if rows_left == 0 {
             return Ok(decoder);
         }
         let selection = wanted.selection();
-        let runs = match &selection {
-            Some((runs, RowSelectionPolicy::Selectors)) => Some(runs),
-            _ => None,
+        let skips_often = matches!(selection, Selection::Runs(_)) && wanted.is_scattered();
+        let chunks = footer.metadata().row_group(group).columns();
+        // Skipping a few delta-packed values is slower than unpacking them.
+        let is_better_masked = |leaves: &Range<usize>| {
+            let mut encodings =
+                chunks.get(leaves.start).into_iter().flat_map(|chunk| chunk.encodings());
+            skips_often
+                && leaves.len() == 1
+                && encodings.any(|encoding| encoding == Encoding::DELTA_BINARY_PACKED)
         };
-        let ranges =
-            guarded(&footer.path, || Ok::<_, Error>(byte_ranges(footer, group, leaves, runs)))?;
-        let buffers = storage.read_ranges(&footer.path, &ranges).await?;
-        let fetched = Fetched(ranges.iter().map(|range| range.start).zip(buffers).collect());
-
-        let projection = ProjectionMask::leaves(footer.reader.parquet_schema(), leaves.to_vec());
-        let mut builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, footer.reader.clone())
-                .with_row_groups(vec![group])
-                .with_projection(projection)
-                .with_batch_size(BATCH_ROWS);
-        if let Some((selection, policy)) = selection {
-            builder = builder.with_row_selection(selection).with_row_selection_policy(policy);
+        let masked: Vec<bool> = columns.iter().map(is_better_masked).collect();
+        let kinds: Vec<bool> = masked.iter().copied().unique().collect();
+        for kind in &kinds {
+            let of_kind = columns.iter().zip(&masked).filter(|(_, masked)| *masked == kind);
+            let leaves = of_kind.flat_map(|(leaves, _)| leaves.clone()).collect();
+            let selection = match wanted {
+                Wanted::Some(mask) if *kind => Selection::Mask(mask.clone()),
+                _ => selection.clone(),
+            };
+            let is_sparse = wanted.is_sparse();
+            decoder
+                .readers
+                .push(reader(storage, footer, group, leaves, selection, is_sparse).await?);
         }
-        decoder.reader = Some(guarded(&footer.path, || builder.build())?);
+        decoder.reader_of = masked.iter().map(|kind| usize::from(*kind != kinds[0])).collect();
         Ok(decoder)
     }
 
-    pub(super) fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        if self.rows_left == 0 {
+    pub(super) fn next_batch(&mut self) -> Result<Option<Decoded>> {
+        let rows = self.rows_left.min(BATCH_ROWS);
+        if rows == 0 {
             return Ok(None);
         }
-        let batch = match &mut self.reader {
-            Some(reader) => guarded(&self.footer.path, || reader.next().transpose())?,
-            None => {
-                let no_columns = Arc::new(arrow::datatypes::Schema::empty());
-                Some(crate::arrays::batch_of(
-                    &no_columns,
-                    Vec::new(),
-                    self.rows_left.min(BATCH_ROWS),
-                )?)
+        let path = &self.footer.path;
+        let mut batches = Vec::new();
+        for reader in &mut self.readers {
+            match guarded(path, || reader.next().transpose())? {
+                Some(batch) if batch.num_rows() == rows => {
+                    batches.push(batch.into_parts().1.into_iter())
+                }
+                _ => return Err(Error::corrupt(path, "a row group has the wrong number of rows")),
             }
-        };
-        match batch {
-            Some(batch) if batch.num_rows() <= self.rows_left => {
-                self.rows_left -= batch.num_rows();
-                Ok(Some(batch))
-            }
-            _ => Err(Error::corrupt(&self.footer.path, "a row group has the wrong number of rows")),
         }
+        self.rows_left -= rows;
+        let columns: Option<_> =
+            self.reader_of.iter().map(|reader| batches[*reader].next()).collect();
+        let columns = columns.ok_or_else(|| Error::corrupt(path, "a row group lacks a column"))?;
+        Ok(Some(Decoded { columns, rows }))
     }
+}
+
+async fn reader(
+    storage: &dyn Storage,
+    footer: &Footer,
+    group: usize,
+    leaves: Vec<usize>,
+    selection: Selection,
+    is_sparse: bool,
+) -> Result<ParquetRecordBatchReader> {
+    let runs = if let Selection::Runs(runs) = &selection { Some(runs) } else { None };
+    let ranges =
+        guarded(&footer.path, || Ok::<_, Error>(byte_ranges(footer, group, &leaves, runs)))?;
+    let buffers = storage.read_ranges(&footer.path, &ranges).await?;
+    let fetched = Fetched(ranges.iter().map(|range| range.start).zip(buffers).collect());
+
+    let metadata = if is_sparse { &footer.copying_reader } else { &footer.reader };
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, metadata.clone())
+        .with_row_groups(vec![group])
+        .with_projection(ProjectionMask::leaves(metadata.parquet_schema(), leaves))
+        .with_batch_size(BATCH_ROWS);
+    let builder = match selection {
+        Selection::Everything => builder,
+        Selection::Runs(runs) => builder
+            .with_row_selection(runs)
+            .with_row_selection_policy(RowSelectionPolicy::Selectors),
+        Selection::Mask(mask) => builder
+            .with_row_selection(RowSelection::from_boolean_buffer(mask))
+            .with_row_selection_policy(RowSelectionPolicy::Mask),
+    };
+    guarded(&footer.path, || builder.build())
 }
 
 /// The bytes of the pages that `runs` touch, or of whole chunks. Sorted, with neighbours joined.

@@ -19,7 +19,10 @@ const TAIL_BYTES: u64 = 64 << 10;
 #[derive(Debug)]
 pub(crate) struct Footer {
     pub(crate) path: String,
+    /// Reads strings as views of their pages.
     pub(crate) reader: ArrowReaderMetadata,
+    /// Copies strings instead, so that a few of them do not keep whole pages in memory.
+    pub(super) copying_reader: ArrowReaderMetadata,
 }
 
 /// How a file's columns get their field ids.
@@ -55,8 +58,11 @@ impl Footer {
                 metadata => metadata?,
             };
             let bytes = metadata.memory_size();
-            let reader = guarded(path, || reader_metadata(metadata))?;
-            Ok((Self { path: path.to_owned(), reader }, bytes))
+            let metadata = Arc::new(metadata);
+            let reader = guarded(path, || reader_metadata(&metadata, &DataType::Utf8View))?;
+            let copying_reader =
+                guarded(path, || reader_metadata(&metadata, &DataType::LargeUtf8))?;
+            Ok((Self { path: path.to_owned(), reader, copying_reader }, bytes))
         };
         env.cache.get_or_load(path, load).await
     }
@@ -140,18 +146,29 @@ async fn read_metadata(env: &Environment, path: &str, size: u64) -> Result<Parqu
 
 /// Asks the reader for the types that need the least conversion afterwards. An Arrow schema that
 /// the writer embedded is ignored: only the Parquet schema means the same to every engine.
-fn reader_metadata(metadata: ParquetMetaData) -> parquet::errors::Result<ArrowReaderMetadata> {
+fn reader_metadata(
+    metadata: &Arc<ParquetMetaData>,
+    strings: &DataType,
+) -> parquet::errors::Result<ArrowReaderMetadata> {
     let descriptor = metadata.file_metadata().schema_descr();
     let plain = parquet_to_arrow_schema(descriptor, None)?;
     let mut next_leaf = 0;
-    let fields: Fields =
-        plain.fields().iter().map(|field| preferred(field, descriptor, &mut next_leaf)).collect();
+    let fields: Fields = plain
+        .fields()
+        .iter()
+        .map(|field| preferred(field, descriptor, strings, &mut next_leaf))
+        .collect();
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    ArrowReaderMetadata::try_new(Arc::new(metadata), options)
+    ArrowReaderMetadata::try_new(metadata.clone(), options)
 }
 
-fn preferred(field: &FieldRef, descriptor: &SchemaDescriptor, next_leaf: &mut usize) -> FieldRef {
-    let mut within = |child: &FieldRef| preferred(child, descriptor, next_leaf);
+fn preferred(
+    field: &FieldRef,
+    descriptor: &SchemaDescriptor,
+    strings: &DataType,
+    next_leaf: &mut usize,
+) -> FieldRef {
+    let mut within = |child: &FieldRef| preferred(child, descriptor, strings, next_leaf);
     let data_type = match field.data_type() {
         DataType::Struct(children) => DataType::Struct(children.iter().map(within).collect()),
         DataType::List(element) => DataType::List(within(element)),
@@ -160,7 +177,7 @@ fn preferred(field: &FieldRef, descriptor: &SchemaDescriptor, next_leaf: &mut us
             let physical = descriptor.columns().get(*next_leaf).map(|leaf| leaf.physical_type());
             *next_leaf += 1;
             match (primitive, physical) {
-                (DataType::Utf8, _) => DataType::Utf8View,
+                (DataType::Utf8, _) => strings.clone(),
                 // Nanoseconds would overflow outside the years 1677 to 2262.
                 (_, Some(PhysicalType::INT96)) => {
                     DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into()))

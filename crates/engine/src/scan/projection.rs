@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, Int64Array};
 use arrow::compute::is_null;
 use arrow::compute::kernels::numeric::add;
 use arrow::compute::kernels::zip::zip;
@@ -13,7 +13,7 @@ use rowmark_table::{
 
 use super::columns::{Column, ColumnKind};
 use super::conform::{conform, fill, locate};
-use super::decode::{Decoder, Wanted};
+use super::decode::{Decoded, Decoder, Wanted};
 use super::footer::{Footer, Naming, StoredColumn};
 
 /// A file whose footer has been read.
@@ -116,19 +116,19 @@ impl Projection {
         group: usize,
         wanted: &Wanted,
     ) -> Result<Decoder> {
-        let leaves = self.roots.iter().flat_map(|root| self.file.columns[*root].leaves.clone());
-        let leaves: Vec<usize> = leaves.collect();
+        let leaves = self.roots.iter().map(|root| self.file.columns[*root].leaves.clone());
+        let leaves: Vec<_> = leaves.collect();
         Decoder::open(env.storage.as_ref(), &self.file.footer, group, &leaves, wanted).await
     }
 
     /// The columns for a batch from this projection's decoder, whose rows are at `positions`.
     pub(super) fn build(
         &self,
-        batch: &RecordBatch,
+        batch: &Decoded,
         positions: Option<&Int64Array>,
     ) -> Result<Vec<ArrayRef>> {
         let OpenFile { file, number, .. } = self.file.as_ref();
-        let rows = batch.num_rows();
+        let rows = batch.rows;
         let positions = || positions.ok_or_else(|| Error::internal("a scan lost its positions"));
         let build = |(column, to): &(Column, DataType)| -> Result<ArrayRef> {
             Ok(match (&column.kind, file.first_row_id) {
@@ -154,12 +154,12 @@ impl Projection {
         self.columns.iter().map(build).collect()
     }
 
-    fn stored(&self, batch: &RecordBatch, field: &Field, to: &DataType) -> Result<ArrayRef> {
+    fn stored(&self, batch: &Decoded, field: &Field, to: &DataType) -> Result<ArrayRef> {
         let OpenFile { file, columns, .. } = self.file.as_ref();
         let Some(root) = locate(field, columns, &file.partition) else {
-            return fill(field, to, &file.partition, batch.num_rows());
+            return fill(field, to, &file.partition, batch.rows);
         };
-        let array = batch.column(self.roots.partition_point(|earlier| *earlier < root));
+        let array = &batch.columns[self.roots.partition_point(|earlier| *earlier < root)];
         conform(array, &columns[root], field, to, &file.partition)
             .map_err(|error| Error::corrupt(&file.path, error))
     }

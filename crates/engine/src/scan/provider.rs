@@ -14,7 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
 use rowmark_table::{Filter, Marks, Result, ScanPlan};
 
-use super::columns::{Column, schema_of};
+use super::columns::{Column, free_name, schema_of};
 use super::equality::EqualityIndex;
 use super::pinned::Pinned;
 use super::source::{Condition, Scan};
@@ -36,17 +36,19 @@ pub(crate) struct Provider {
 impl Provider {
     /// Offers the table's columns, its metadata columns, and then `extra`.
     pub(crate) fn new(table: &Arc<Pinned>, extra: Vec<Column>) -> Arc<Self> {
-        let columns = [Column::all_of(table.info()), extra].concat();
+        let columns = joined(Column::all_of(table.info()), extra);
         let schema = schema_of(&columns, &table.flavor);
         Arc::new(Self { table: table.clone(), columns, schema, survivors_of: None })
     }
 
-    /// Offers `columns` of the rows that `marks` leave alive in their files.
+    /// Offers the table's columns and then `extra`, of the rows that outlive `marks`.
     pub(crate) fn survivors(
         table: &Arc<Pinned>,
-        columns: Vec<Column>,
+        extra: Vec<Column>,
         marks: Vec<Marks>,
     ) -> Arc<Self> {
+        let columns =
+            joined(table.info().schema.fields.iter().map(Column::stored).collect(), extra);
         let schema = schema_of(&columns, &table.flavor);
         Arc::new(Self { table: table.clone(), columns, schema, survivors_of: Some(marks) })
     }
@@ -176,4 +178,12 @@ impl TableProvider for Provider {
         };
         self.scan_files(session, plan, output, filters, limit).map_err(to_datafusion)
     }
+}
+
+fn joined(mut columns: Vec<Column>, extra: Vec<Column>) -> Vec<Column> {
+    for column in extra {
+        let name = free_name(&column.name, columns.iter().map(|taken| &taken.name));
+        columns.push(Column { name, ..column });
+    }
+    columns
 }

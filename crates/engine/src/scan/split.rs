@@ -172,8 +172,8 @@ impl Split {
         let mut survivors: Vec<Vec<ArrayRef>> = Vec::new();
         let mut rows_done = 0;
         while let Some(batch) = decoder.next_batch()? {
-            let positions = candidates.slice(rows_done, batch.num_rows());
-            rows_done += batch.num_rows();
+            let positions = candidates.slice(rows_done, batch.rows);
+            rows_done += batch.rows;
             let mut arrays = projection.build(&batch, Some(&positions))?;
             arrays.push(Arc::new(positions));
             survivors.extend(self.sift(arrays, &tests)?);
@@ -241,7 +241,7 @@ enum Test<'a> {
 impl Fetch {
     fn next_batch(&mut self, scan: &Scan) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.decoder.next_batch()? else { return Ok(None) };
-        let (offset, rows) = (self.rows_done, batch.num_rows());
+        let (offset, rows) = (self.rows_done, batch.rows);
         self.rows_done += rows;
         let positions =
             self.found.positions.as_ref().map(|positions| positions.slice(offset, rows));

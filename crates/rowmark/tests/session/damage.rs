@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use parquet::file::metadata::ParquetMetaDataReader;
 use rowmark::{Error, ErrorKind};
 
 use crate::configuration::Configuration;
@@ -131,6 +132,41 @@ async fn a_vector_with_any_byte_changed_is_an_error() {
         let error = subject.try_rows(sql).await.expect_err(&case);
         assert_blames(&error, file, ErrorKind::Corrupt, &case);
     }
+}
+
+#[tokio::test]
+async fn a_changed_position_never_revives_a_row() {
+    let subject = Subject::new(Configuration::V2_MERGE_ON_READ).await;
+    let (file, content) =
+        subject.files.iter().find(|(f, _)| f.ends_with("deletes.parquet")).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&fs::File::open(file).unwrap());
+    let (start, length) = footer.unwrap().row_group(0).column(1).byte_range();
+
+    for place in start as usize..(start + length) as usize {
+        let mut changed = content.clone();
+        changed[place] ^= 0x04;
+        fs::write(file, changed).unwrap();
+        match subject.try_rows(READ).await {
+            Ok(rows) => assert_eq!(rows, subject.rows, "byte {place}"),
+            Err(error) => assert_blames(&error, file, ErrorKind::Corrupt, &format!("byte {place}")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_long_manifest_list_has_no_place_where_a_cut_goes_unnoticed() {
+    let (warehouse, connection) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+    // Each manifest's entry in the list has its partition's long value twice.
+    let create = "CREATE TABLE long PARTITIONED BY (p) TBLPROPERTIES ('commit.manifest.target-size-bytes' = '1')
+                  AS SELECT id, concat(id, repeat('x', 4000)) AS p FROM range(20)";
+    connection.run(create).await;
+    let log = Log::default();
+    warehouse.connect_through(log.storage()).await.rows("SELECT id FROM long").await;
+    let (_, list) = log.take().into_iter().find(|(_, file)| file.contains("/snap-")).unwrap();
+
+    let content = fs::read(rowmark_table::local_path(&list).unwrap()).unwrap();
+    let markers = content.windows(16).filter(|bytes| *bytes == &content[content.len() - 16..]);
+    assert_eq!(markers.count(), 2, "one after the header, and one at the end");
 }
 
 #[tokio::test]
