@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowmark::ErrorKind;
+use rowmark_table::local_path;
 
 use crate::configuration::Configuration;
 use crate::intercept::{Log, Step, intercept};
@@ -106,7 +107,8 @@ impl Race {
     async fn files_left(&self) -> Vec<String> {
         let files = self.warehouse.files().await;
         let created = self.log.take().into_iter().filter(|(step, _)| *step == Step::Create);
-        created.map(|(_, file)| file).filter(|file| files.contains(file)).collect()
+        let paths = created.map(|(_, file)| local_path(&file).unwrap().display().to_string());
+        paths.filter(|path| files.contains(path)).collect()
     }
 
     /// Races two statements on one table, and runs them one after the other on a second.
