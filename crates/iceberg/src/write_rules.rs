@@ -115,7 +115,7 @@ fn layout(metadata: &TableMetadata, schema: &Schema) -> Result<FileLayout> {
     })
 }
 
-fn codec(properties: Properties) -> Result<Codec> {
+pub(crate) fn codec(properties: Properties) -> Result<Codec> {
     let expected = "zstd, snappy, gzip, lz4, lz4_raw, brotli or uncompressed";
     let codec = properties.get(COMPRESSION, expected, |name| match name {
         "zstd" => Some(Codec::Zstd),

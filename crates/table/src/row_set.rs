@@ -15,6 +15,17 @@ const MAGIC: [u8; 4] = [0xD1, 0xD3, 0x39, 0x64];
 pub struct RowSet(RoaringTreemap);
 
 impl RowSet {
+    /// The key under which the footer of a position delete file for one data file may hold the
+    /// [`checksum`](Self::checksum) of its rows. Parquet itself would not notice a flipped bit.
+    pub const CHECKSUM_KEY: &str = "rowmark.positions-crc32";
+
+    /// The CRC-32 of the positions in ascending order, each as 8 little-endian bytes, in decimal.
+    pub fn checksum(&self) -> String {
+        let mut hasher = crc32fast::Hasher::new();
+        self.iter().for_each(|position| hasher.update(&position.to_le_bytes()));
+        hasher.finalize().to_string()
+    }
+
     pub fn len(&self) -> u64 {
         self.0.len()
     }

@@ -102,6 +102,14 @@ async fn load_positions(env: &Environment, path: &str, size: u64) -> Result<Arc<
             Ok(())
         })
         .await?;
+        let mut footer =
+            file.footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let recorded = footer
+            .find(|entry| entry.key == RowSet::CHECKSUM_KEY)
+            .and_then(|entry| entry.value.clone());
+        if recorded.is_some_and(|recorded| !by_file.values().map(RowSet::checksum).eq([recorded])) {
+            return Err(Error::corrupt(path, "its positions fail their checksum"));
+        }
         let size = by_file.iter().map(|(path, rows)| path.len() + rows.size_in_memory()).sum();
         let shared = by_file.into_iter().map(|(path, rows)| (path, Arc::new(rows)));
         Ok((PositionDeletes(shared.collect()), size))

@@ -10,16 +10,18 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rowmark_table::{
-    ArrowFlavor, ColumnMetrics, DataFile, Error, Marks, Metrics, Result, RowSet, Value,
+    ArrowFlavor, Codec, ColumnMetrics, DataFile, Error, Marks, Metrics, Result, RowSet, Value,
 };
 
 use super::puffin;
 use crate::context::Context;
 use crate::manifest::ContentFile;
-use crate::properties::data_folder;
+use crate::properties::{Properties, data_folder};
 use crate::reserved::{FILE_PATH_ID, POS_ID, position_delete_columns};
+use crate::write_rules;
 
 const BATCH_ROWS: usize = 8192;
 
@@ -45,9 +47,10 @@ fn vectors(marks: &[Marks], path: String, context: &Context) -> Result<Encoded> 
 }
 
 fn position_files(marks: &[Marks], stem: &str, context: &Context) -> Result<Encoded> {
+    let codec = write_rules::codec(Properties(&context.metadata.properties))?;
     let encode = |(number, marks): (usize, &Marks)| {
         let path = format!("{stem}-{number:05}-deletes.parquet");
-        let content = positions(target(marks), &marks.all_dead).map_err(Error::internal)?;
+        let content = positions(target(marks), &marks.all_dead, codec).map_err(Error::internal)?;
         let file = describe(marks, &path, &content, position_metrics(marks));
         Ok((ContentFile::positions(&file, target(marks), None, context), (path, content.into())))
     };
@@ -82,11 +85,14 @@ fn position_metrics(marks: &Marks) -> Metrics {
     ])
 }
 
-fn positions(target: &str, rows: &RowSet) -> Result<Vec<u8>, ParquetError> {
+fn positions(target: &str, rows: &RowSet, codec: Codec) -> Result<Vec<u8>, ParquetError> {
     let [path, pos] = position_delete_columns().map(|field| ArrowFlavor::File.field(&field));
     let properties = WriterProperties::builder()
-        // The only codec whose pages carry a checksum here. A flipped bit would revive a row.
-        .set_compression(Compression::GZIP(Default::default()))
+        .set_compression(compression(codec))
+        .set_key_value_metadata(Some(vec![KeyValue::new(
+            RowSet::CHECKSUM_KEY.into(),
+            rows.checksum(),
+        )]))
         .set_column_dictionary_enabled(pos.name().as_str().into(), false)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_statistics_truncate_length(None)
@@ -103,4 +109,14 @@ fn positions(target: &str, rows: &RowSet) -> Result<Vec<u8>, ParquetError> {
         writer.write(&RecordBatch::try_new(schema.clone(), columns)?)?;
     }
     writer.into_inner()
+}
+
+/// The table's codec where every reader has it; these files are too small for the rest to matter.
+fn compression(codec: Codec) -> Compression {
+    match codec {
+        Codec::Zstd => Compression::ZSTD(Default::default()),
+        Codec::Gzip => Compression::GZIP(Default::default()),
+        Codec::Uncompressed => Compression::UNCOMPRESSED,
+        Codec::Snappy | Codec::Lz4 | Codec::Lz4Raw | Codec::Brotli => Compression::SNAPPY,
+    }
 }
