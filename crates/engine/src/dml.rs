@@ -4,15 +4,22 @@
 mod apply;
 mod assignments;
 mod buffered;
+mod definition;
 mod delete;
+mod evolution;
+mod feed;
+mod fill_fields;
 mod insert;
 mod keys;
 mod marks;
 mod merge;
 mod plan;
 mod rewrite;
+mod row;
+mod row_rules;
 mod set_fields;
 mod sink;
+mod stored_sql;
 mod target;
 mod update;
 
@@ -21,9 +28,10 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rowmark_sql::{Dml, DmlAction, ast};
+use rowmark_sql::{Dml, DmlAction, Name, ast};
 use rowmark_table::{
-    Error, Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage, Type,
+    Change, Error, Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage,
+    Type,
 };
 
 pub(crate) use plan::WritePlan;
@@ -52,6 +60,8 @@ struct Statement<'a> {
     write: Write<'a>,
     context: &'a Context,
     latest_run: Mutex<Option<FinalRun>>,
+    /// Those of the latest run's draft.
+    notices: Mutex<Vec<String>>,
 }
 
 pub(crate) async fn commit(
@@ -59,7 +69,8 @@ pub(crate) async fn commit(
     write: Write<'_>,
     context: &Context,
 ) -> Result<(WriteReport, Option<FinalRun>)> {
-    let statement = Statement { engine, write, context, latest_run: Mutex::default() };
+    let (latest_run, notices) = Default::default();
+    let statement = Statement { engine, write, context, latest_run, notices };
     let committed = rowmark_table::commit(&statement, &engine.env, &context.cancel).await?;
     let run = statement.latest_run.into_inner();
     let files = run.as_ref().map(|run| run.files).unwrap_or_default();
@@ -72,6 +83,7 @@ pub(crate) async fn commit(
         data_files_marked: committed.change.mark.len() as u64,
         bytes_written: committed.bytes_written,
         retries: committed.retries,
+        notices: statement.notices.into_inner(),
     };
     Ok((report, run))
 }
@@ -79,15 +91,18 @@ pub(crate) async fn commit(
 /// Plans a statement without writing anything. A `MERGE` source or `IN` subquery is read.
 pub(crate) async fn plan(run: &Run<'_>, statement: &Dml) -> Result<WritePlan> {
     let target = Target::named(run, &statement.table).await?;
-    let alias = statement.alias.as_deref();
-    let rows = || target.rows(run, &statement.table, alias);
+    let qualifier = match &statement.alias {
+        Some(alias) => Name { parts: vec![alias.clone()], place: statement.table.place },
+        None => statement.table.clone(),
+    };
+    let rows = || target.rows(run, &qualifier);
     match &statement.action {
         DmlAction::Insert(insert) => insert::plan(run, &target, &statement.table, insert).await,
         DmlAction::Delete { condition } => delete::plan(run, &rows()?, condition.as_deref()).await,
         DmlAction::Update { assignments, condition } => {
             update::plan(run, &rows()?, assignments, condition.as_deref()).await
         }
-        DmlAction::Merge(merge) => merge::plan(run, &rows()?, merge).await,
+        DmlAction::Merge(merge) => merge::plan(run, &target, &qualifier, merge).await,
     }
 }
 
@@ -95,16 +110,27 @@ pub(crate) async fn plan(run: &Run<'_>, statement: &Dml) -> Result<WritePlan> {
 impl Proposer for Statement<'_> {
     async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>> {
         *self.latest_run.lock() = None;
+        let proposal = self.run(storage).await?;
+        *self.notices.lock() = proposal.iter().flat_map(|it| it.base.notices()).collect();
+        Ok(proposal)
+    }
+}
+
+impl Statement<'_> {
+    async fn run(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>> {
         let started = Instant::now();
         let mut run = Run::new(self.engine, self.context, storage.clone());
         let plan = match self.write {
             Write::Rows(statement) => plan(&run, statement).await?,
             Write::Definition { drafter, query: None } => {
-                return Ok(drafter.draft(None).await?.map(definition_only));
+                let Some(draft) = drafter.draft(None).await? else { return Ok(None) };
+                definition::check(&run, &draft).await?;
+                return Ok(Some(definition_only(draft, drafter.operation())));
             }
             Write::Definition { drafter, query: Some(query) } => {
                 let mut rows = run.query(query).await?;
-                let columns = rows.schema().fields().iter().map(|field| column_for(field));
+                let columns = rows.schema().fields().iter().map(|field| Field::from_arrow(field));
+                let columns = columns.map(|column| with_known_type(column?));
                 let columns = Schema::new(columns.collect::<Result<_>>()?);
                 let Some(draft) = drafter.draft(Some(columns)).await? else { return Ok(None) };
                 if run.has_pinned(&draft.info().location).await {
@@ -117,7 +143,8 @@ impl Proposer for Statement<'_> {
             }
         };
         let planning = started.elapsed();
-        let change = apply::apply(&run, &plan).await?;
+        let mut change = apply::apply(&run, &plan).await?;
+        change.work.planning = planning;
 
         let target = &plan.target;
         if matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge) {
@@ -133,14 +160,14 @@ impl Proposer for Statement<'_> {
 }
 
 /// A table that we cannot write rows to can still be altered, if only to make it writable.
-fn definition_only(draft: Arc<dyn Snapshot>) -> Proposal {
+fn definition_only(draft: Arc<dyn Snapshot>, operation: Operation) -> Proposal {
     let retry = draft.write_rules().map(|rules| rules.retry).unwrap_or_default();
-    Proposal { base: draft, reads: Reads::default(), change: Default::default(), retry }
+    let change = Change { operation, ..Change::default() };
+    Proposal { base: draft, reads: Reads::default(), change, retry }
 }
 
 /// An untyped NULL would make a column that most engines cannot read, and none can fill.
-fn column_for(output: &arrow::datatypes::Field) -> Result<Field> {
-    let column = Field::from_arrow(output)?;
+fn with_known_type(column: Field) -> Result<Field> {
     if column.descendants().iter().any(|field| field.data_type == Type::Void) {
         let message = format!("the column `{}` holds only NULL, so it has no type", column.name);
         return Err(Error::invalid(message).with_hint("give it one, as in CAST(NULL AS STRING)"));

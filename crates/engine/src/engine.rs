@@ -12,7 +12,9 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use rowmark_spark::from_datafusion;
 use rowmark_sql::{Dml, ast};
-use rowmark_table::{Environment, Error, Result, RowCounts, Schema, Snapshot, Type, Value};
+use rowmark_table::{
+    Environment, Error, Operation, Result, RowCounts, Schema, Snapshot, Type, Value,
+};
 
 use crate::dml::{self, Write};
 use crate::run::Run;
@@ -47,14 +49,21 @@ pub struct WriteReport {
     pub bytes_written: u64,
     /// How often other writers made the statement try again.
     pub retries: u32,
+    /// What the user should know about the table's new definition.
+    pub notices: Vec<String>,
 }
 
-/// Makes the draft that `CREATE`, `REPLACE` or `ALTER TABLE` commits.
+/// Makes the draft that `CREATE`, `REPLACE`, `ALTER` or `RESTORE TABLE` commits.
 #[async_trait]
 pub trait Drafter: Send + Sync {
     /// Called again, on the catalog's state then, after each lost race. `columns` are those of
     /// the `AS SELECT` query, if there is one. `None` means that there is nothing to do.
     async fn draft(&self, columns: Option<Schema>) -> Result<Option<Arc<dyn Snapshot>>>;
+
+    /// What a draft without a query is committed as.
+    fn operation(&self) -> Operation {
+        Operation::Define
+    }
 }
 
 impl Engine {

@@ -135,6 +135,13 @@ impl<'a> Run<'a> {
         )
     }
 
+    /// Pins the new definition of a table that the statement has pinned, to read in its place.
+    pub(crate) async fn pin_draft(&self, draft: Arc<dyn Snapshot>) -> Arc<Pinned> {
+        let table = self.pin_snapshot(draft);
+        self.pinned.lock().await.insert((String::new(), AsOf::Head), table.clone());
+        table
+    }
+
     /// Whether the statement has pinned the table at `location`.
     pub(crate) async fn has_pinned(&self, location: &str) -> bool {
         self.pinned.lock().await.values().any(|table| table.info().location == location)

@@ -3,6 +3,7 @@
 //! [`provider`] plans the files, [`source`] hands splits of them to DataFusion's tasks, and
 //! [`split`] reads one: prune, mask dead rows, evaluate the predicate, fetch the rest.
 
+mod calendar;
 mod columns;
 mod conform;
 mod dead_rows;
@@ -10,6 +11,7 @@ mod decode;
 mod equality;
 mod footer;
 mod key_set;
+mod naming;
 mod pinned;
 mod projection;
 mod provider;
@@ -20,9 +22,10 @@ mod to_filter;
 
 pub(crate) use columns::{Column, ColumnKind, free_name};
 pub(crate) use dead_rows::{count_dead_rows, dead_rows};
-pub(crate) use footer::{Footer, Naming};
+pub(crate) use footer::Footer;
 pub(crate) use key_set::KeySet;
+pub(crate) use naming::Naming;
 pub(crate) use pinned::{FileCounts, Listing, Pinned};
-pub(crate) use provider::Provider;
+pub(crate) use provider::{FileRows, Provider};
 pub(crate) use source::describe_scan;
 pub(crate) use to_filter::is_widened_to;

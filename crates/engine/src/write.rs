@@ -6,6 +6,7 @@
 
 mod data_file;
 mod encodings;
+mod file_spec;
 mod metrics;
 mod parquet_schema;
 mod partitioning;
@@ -13,6 +14,7 @@ mod sort_key;
 mod to_stored;
 mod writer;
 
+pub(crate) use file_spec::FileSpec;
 pub(crate) use sort_key::sort_keys;
 pub(crate) use to_stored::to_stored;
-pub(crate) use writer::{FileSpec, Writer, Written};
+pub(crate) use writer::{Writer, Written};

@@ -1,5 +1,8 @@
 //! The one shape of every write: add files, remove files, mark rows.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use crate::{DataFile, LiveFile, RowSet};
 
 #[derive(Clone, Debug, Default)]
@@ -11,6 +14,12 @@ pub struct Change {
     /// At most one entry for a file, and none for a file that is removed.
     pub mark: Vec<Marks>,
     pub rows: RowCounts,
+    /// Files of the table's [`ChangeFeed`](crate::ChangeFeed), with every row that changed. There
+    /// are none when `add` and `remove` tell as much, since only whole files came and went.
+    pub feed: Vec<DataFile>,
+    /// The furthest value that the change generated for each identity column, by field id.
+    pub last_identities: BTreeMap<i32, i64>,
+    pub work: Work,
 }
 
 /// The kind of statement behind a change. A format's label for the commit follows from what the
@@ -25,6 +34,8 @@ pub enum Operation {
     Delete,
     Update,
     Merge,
+    /// Brings back an earlier state. The draft holds its files, so the change itself is empty.
+    Restore,
 }
 
 /// Rows of one file that die.
@@ -43,6 +54,24 @@ pub struct RowCounts {
     pub inserted: u64,
     pub updated: u64,
     pub deleted: u64,
+}
+
+/// What a table's history tells about a statement, beyond its files and row counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// Unchanged rows that moved to new files.
+    pub copied: u64,
+    /// Rows of a `MERGE`'s source.
+    pub source_rows: u64,
+    /// Those of the updated rows that a `MERGE` matched with no source row.
+    pub updated_unmatched: u64,
+    pub deleted_unmatched: u64,
+    /// Planning, which includes reading a `MERGE`'s source.
+    pub planning: Duration,
+    /// Finding the rows that change.
+    pub scanning: Duration,
+    /// Copying survivors, and finishing the files.
+    pub rewriting: Duration,
 }
 
 impl Change {

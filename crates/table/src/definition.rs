@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Field, Schema, Transform, Type};
+use crate::{Constraint, Field, Schema, Transform, Type, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TableDefinition {
     pub schema: Schema,
     pub partitioned_by: Vec<PartitionTerm>,
+    /// The columns of `CLUSTER BY`.
+    pub clustered_by: Vec<Vec<String>>,
     pub properties: BTreeMap<String, String>,
     pub location: Option<String>,
 }
@@ -74,6 +76,23 @@ pub enum Alteration {
     DropNotNull {
         column: Vec<String>,
     },
+    SetNotNull {
+        column: Vec<String>,
+    },
+    /// The default as SQL and as its value now, for formats that store the one or the other.
+    /// Neither means that there is no default.
+    SetDefault {
+        column: Vec<String>,
+        sql: Option<String>,
+        value: Option<Value>,
+    },
+    AddConstraint(Constraint),
+    DropConstraint {
+        name: String,
+        if_exists: bool,
+    },
+    /// No columns means unclustered.
+    ClusterBy(Vec<Vec<String>>),
     AddPartitionField {
         term: PartitionTerm,
         name: Option<String>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Partition, Value};
+use crate::{Field, Partition, RowSet, Value};
 
 /// An immutable Parquet file of rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +59,8 @@ pub enum Delete {
         length: u64,
         cardinality: u64,
     },
+    /// A vector that lies in the table's metadata.
+    Inline(Arc<RowSet>),
     /// A Parquet file of `file_path` and `pos`. It calls the data file `target`, and may name others.
     Positions {
         path: String,

@@ -15,8 +15,10 @@ mod environment;
 mod error;
 mod file;
 mod filter;
+mod history;
 mod names;
 mod partition;
+mod properties;
 mod retry;
 mod row_set;
 mod schema;
@@ -30,7 +32,7 @@ mod write_rules;
 pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
 pub use arrow_values::{exact_cast, repeat_value, values_of};
 pub use cache::Cache;
-pub use change::{Change, Marks, Operation, RowCounts};
+pub use change::{Change, Marks, Operation, RowCounts, Work};
 pub use commit::{Committed, Proposal, Proposer, commit};
 pub use conflict::{Reads, Verdict, Winners, judge};
 pub use definition::{
@@ -40,15 +42,21 @@ pub use environment::{Clock, Environment, Ids};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use file::{ColumnMetrics, DataFile, Delete, EqualityDelete, LiveFile, Metrics};
 pub use filter::{Bounds, Comparison, Evidence, Filter, Match, PartitionRange};
+pub use history::{CommitRecord, Details, ENGINE};
 pub use names::{NameCase, nearest_name, quote_name};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
+pub use properties::{LayoutDefaults, Properties};
 pub use retry::RetryPolicy;
 pub use row_set::RowSet;
-pub use schema::{Field, MappedField, Schema, TimeUnit, Type};
-pub use storage::{LocalStorage, Storage, Upload, local_path};
+pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};
+pub use storage::{
+    Listed, LocalStorage, Storage, Upload, absolute_location, lies_within, local_path,
+};
 pub use table::{
     AsOf, Attempt, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo, Transaction,
 };
 pub use transform::Transform;
 pub use value::Value;
-pub use write_rules::{Codec, FileLayout, MetricsMode, WriteMode, WriteRules};
+pub use write_rules::{
+    ChangeFeed, Codec, Constraint, FileLayout, MetricsMode, StoredColumns, WriteMode, WriteRules,
+};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::{Error, Result};
 
@@ -41,6 +42,19 @@ impl RowSet {
 
     pub fn unite(&mut self, other: &Self) {
         self.0 |= &other.0;
+    }
+
+    /// The positions below `end` that are not in the set.
+    #[must_use]
+    pub fn complement(&self, end: u64) -> Self {
+        let mut all = RoaringTreemap::new();
+        all.insert_range(0..end);
+        Self(all - &self.0)
+    }
+
+    #[must_use]
+    pub fn without(&self, other: &Self) -> Self {
+        Self(&self.0 - &other.0)
     }
 
     pub fn is_disjoint(&self, other: &Self) -> bool {
@@ -95,12 +109,30 @@ impl RowSet {
         if u32::from_be_bytes(*checksum) != crc32fast::hash(body) {
             return Err(corrupt("fails its checksum"));
         }
+        Self::decode_body(body, path)
+    }
+
+    /// Reads the magic and the bitmap, without a length before or a checksum after them.
+    pub fn decode_body(body: &[u8], path: &str) -> Result<Self> {
+        let corrupt = |fault: &str| Error::corrupt(path, format!("a deletion vector {fault}"));
         let mut bitmap = body.strip_prefix(&MAGIC).ok_or_else(|| corrupt("has the wrong magic"))?;
         match RoaringTreemap::deserialize_from(&mut bitmap) {
             Ok(positions) if bitmap.is_empty() => Ok(Self(positions)),
             Ok(_) => Err(corrupt("has bytes after its bitmap")),
             Err(error) => Err(corrupt(&format!("holds no valid bitmap: {error}"))),
         }
+    }
+}
+
+impl Serialize for RowSet {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.encode().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for RowSet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::decode(&Vec::deserialize(deserializer)?, "a plan").map_err(de::Error::custom)
     }
 }
 

@@ -24,6 +24,30 @@ pub struct Field {
     pub initial_default: Option<Value>,
     /// The value in new rows that give none.
     pub write_default: Option<Value>,
+    /// How a top-level column computes its value in new rows. It outranks `write_default`.
+    pub formula: Option<Formula>,
+}
+
+/// The expressions are Spark SQL, as the table stores them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Formula {
+    /// Evaluated by each statement, for the new rows that give no value.
+    Default(String),
+    /// Over the row's other columns. The column always equals it.
+    Generated(String),
+    Identity(Identity),
+}
+
+/// A `bigint` column that numbers its rows `start`, `start + step` and so on, perhaps with gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub start: i64,
+    /// Never zero.
+    pub step: i64,
+    /// Whether an insert may give a value of its own.
+    pub allows_explicit: bool,
+    /// The furthest value that has been generated.
+    pub last: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -130,6 +154,7 @@ impl Field {
             comment: None,
             initial_default: None,
             write_default: None,
+            formula: None,
         }
     }
 

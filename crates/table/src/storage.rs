@@ -1,6 +1,7 @@
 //! Files, by the locations that tables record for them.
 
 mod local;
+mod locations;
 mod staging;
 
 use std::fmt::Debug;
@@ -10,9 +11,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 pub use local::{LocalStorage, local_path};
+pub use locations::{absolute_location, lies_within};
 pub(crate) use staging::Staging;
 
-use crate::Result;
+use crate::{Attempt, Result};
 
 /// A location is an absolute path or a URL, taken literally: nothing in it is percent-decoded.
 /// Every error names the location.
@@ -37,12 +39,32 @@ pub trait Storage: Debug + Send + Sync {
         upload.finish().await
     }
 
+    /// Makes a file appear whole and durably, unless its name is taken: that is [`Attempt::Lost`].
+    /// Of several calls for one location, one at most wins. An error means that this one did not.
+    async fn publish(&self, location: &str, content: Bytes) -> Result<Attempt>;
+
+    /// Writes a file in place of any other. Readers see the old one or the new one, whole; a crash
+    /// may lose both, so this is only for hints.
+    async fn replace(&self, location: &str, content: Bytes) -> Result<()>;
+
     /// Deleting a file that does not exist succeeds.
     async fn delete(&self, location: &str) -> Result<()>;
 
     /// Every file below `folder`, at any depth, each spelt as `folder` plus the rest of its path.
     /// A folder that does not exist has none.
     async fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// The files directly in `folder` whose names sort at or after `first`, in that order. One
+    /// that appears meanwhile may be left out, even if a later one is not.
+    async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    /// Without the folder.
+    pub name: String,
+    pub size: u64,
+    pub modified_ms: Option<i64>,
 }
 
 #[async_trait]

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Alteration, Change, Error, Field, Filter, LiveFile, MappedField, NameCase, PartitionSpec,
-    Result, Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
+    Alteration, Change, CommitRecord, Constraint, Details, Error, Field, Filter, LiveFile,
+    MappedField, NameCase, PartitionSpec, Result, Schema, SortOrder, Storage, TableDefinition,
+    Winners, WriteRules,
 };
 
 #[async_trait]
@@ -31,8 +32,8 @@ pub enum AsOf {
 
 /// One immutable state of a table.
 ///
-/// A *draft* is a state whose definition is not committed yet: a new, replaced or altered table.
-/// It is written to and committed like any other, so DDL takes the same loop as DML.
+/// A *draft* is a state whose definition is not committed yet: a new, replaced, altered or
+/// restored table. It is written to and committed like any other, so DDL takes the same loop as DML.
 #[async_trait]
 pub trait Snapshot: Debug + Send + Sync {
     fn info(&self) -> &TableInfo;
@@ -50,6 +51,25 @@ pub trait Snapshot: Debug + Send + Sync {
 
     /// A draft with a new definition, no rows, and this table's history.
     fn replace(&self, definition: &TableDefinition, case: NameCase) -> Result<Arc<dyn Snapshot>>;
+
+    /// A draft with the rows of an earlier state, and this table's history.
+    async fn restore(&self, to: &AsOf) -> Result<Arc<dyn Snapshot>>;
+
+    /// What a draft newly asks of the rows that the table already has. It must not be committed
+    /// before they are checked.
+    fn unproven(&self) -> Vec<Constraint> {
+        Vec::new()
+    }
+
+    /// What the user should know once a draft is committed, as that it shuts out older readers.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The commits that led to this state and are still recorded, newest first.
+    async fn history(&self, limit: Option<usize>) -> Result<Vec<CommitRecord>>;
+
+    async fn details(&self) -> Result<Details>;
 
     /// Starts to commit `change` on top of this state, and fixes the commit's identity. Every file
     /// that the transaction writes goes through `storage`, whose owner cleans up after a failure.
@@ -72,8 +92,16 @@ pub struct TableInfo {
     pub sort_order: SortOrder,
     /// The properties as `SHOW TBLPROPERTIES` lists them.
     pub properties: BTreeMap<String, String>,
+    /// The fields, by id, whose near values maintenance should keep together.
+    pub clustering: Vec<i32>,
     /// Field ids for data files that have none.
     pub name_mapping: Option<Arc<[MappedField]>>,
+    /// Whether `name_mapping` decides even where a file has ids. Such names ignore case.
+    pub ignores_field_ids: bool,
+    /// Whether ancient dates are converted from the Julian calendar in files whose footer says
+    /// that Spark wrote them in it. Statistics in the table's metadata are already converted.
+    pub converts_calendars: bool,
+    /// A column that has no id in a data file is found by the name of its field here.
     pub row_lineage: Option<RowLineage>,
 }
 

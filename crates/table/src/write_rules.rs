@@ -1,12 +1,12 @@
 //! What a table asks of its writers, as data: a format reads its properties into this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Operation, Result, RetryPolicy};
+use crate::{Error, Field, Operation, Result, RetryPolicy};
 
 #[derive(Clone, Debug)]
 pub struct WriteRules {
@@ -15,8 +15,37 @@ pub struct WriteRules {
     pub merge_mode: WriteMode,
     /// Why the table cannot record marks, if it cannot.
     pub marks_refusal: Option<Error>,
+    /// Why no row may be deleted or changed, if none may.
+    pub removal_refusal: Option<Error>,
+    /// Every new or changed row has to meet them all. `NOT NULL` and generated columns are in the
+    /// schema instead.
+    pub constraints: Vec<Constraint>,
+    /// The string and binary columns, by id, that store an empty value as NULL.
+    pub empty_is_null: BTreeSet<i32>,
+    pub change_feed: Option<ChangeFeed>,
     pub layout: FileLayout,
     pub retry: RetryPolicy,
+}
+
+/// A row meets a constraint only where its condition is TRUE: NULL violates it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constraint {
+    /// In an [`Alteration`](crate::Alteration) the bare name. Elsewhere what messages call it,
+    /// as in "the CHECK constraint `positive`".
+    pub name: String,
+    /// Spark SQL over the table's columns.
+    pub condition: String,
+}
+
+/// Where a table wants a copy of each row that `DELETE`, `UPDATE` or `MERGE` changes. The files
+/// are built and partitioned like data files.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChangeFeed {
+    /// Without a trailing slash.
+    pub folder: String,
+    /// A string column after the table's own, which holds `insert`, `delete`, `update_preimage`
+    /// or `update_postimage`.
+    pub kind: Field,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +73,18 @@ pub struct FileLayout {
     pub bloom_filters: BTreeMap<i32, f64>,
     /// The metrics to record for each primitive field, by id. A field that is absent gets none.
     pub metrics: BTreeMap<i32, MetricsMode>,
+    pub columns: StoredColumns,
+}
+
+/// How the columns of a data file differ from the table's. Fields go by id.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredColumns {
+    /// The fields that a file calls by another name.
+    pub names: BTreeMap<i32, String>,
+    /// The fields whose ids mean nothing to other engines, and stay out of the file.
+    pub unnumbered: BTreeSet<i32>,
+    /// The top-level columns that only the file's partition records.
+    pub omitted: BTreeSet<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +113,9 @@ impl WriteRules {
             Operation::Delete => chosen.unwrap_or(self.delete_mode),
             Operation::Update => chosen.unwrap_or(self.update_mode),
             Operation::Merge => chosen.unwrap_or(self.merge_mode),
-            Operation::Define | Operation::Insert | Operation::Overwrite => WriteMode::CopyOnWrite,
+            Operation::Define | Operation::Insert | Operation::Overwrite | Operation::Restore => {
+                WriteMode::CopyOnWrite
+            }
         }
     }
 }

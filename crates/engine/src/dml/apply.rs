@@ -1,19 +1,23 @@
 //! Running a plan into the change that it makes.
 
 use std::collections::HashSet;
+use std::mem::take;
 use std::sync::Arc;
+use std::time::Instant;
 
 use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt};
 use rowmark_spark::from_datafusion;
 use rowmark_table::{
-    Change, DataFile, Error, Filter, LiveFile, Marks, Result, RowCounts, RowSet, ScanPlan,
+    Change, DataFile, Error, Filter, LiveFile, Marks, Result, RowCounts, RowSet, ScanPlan, Work,
     WriteMode,
 };
 
-use super::plan::{Shape, WritePlan};
+use super::feed;
+use super::plan::{Action, Shape, WritePlan};
 use super::rewrite::copy_survivors;
-use super::sink::{Effects, run_step};
+use super::row_rules::RowRules;
+use super::sink::{Destination, Effects, Feed, run_step};
 use super::target::Target;
 use crate::run::Run;
 use crate::scan::{Provider, count_dead_rows, dead_rows};
@@ -22,65 +26,92 @@ use crate::write::FileSpec;
 const CONCURRENT_READS: usize = 16;
 
 pub(super) async fn apply(run: &Run<'_>, plan: &WritePlan) -> Result<Change> {
-    let target = &plan.target;
-    // New rows inherit all their lineage, and need no columns for it.
-    let only_new_rows = plan.steps.iter().any(|step| step.shape == Shape::New);
-    let files = file_spec(run, target, !only_new_rows)?;
+    let (target, started) = (&plan.target, Instant::now());
+    let destination = destination(run, plan).await?;
     let mut effects = Effects::default();
     for step in &plan.steps {
-        effects.extend(run_step(run, step, &files, plan.allows_repeats).await?);
+        effects.extend(run_step(run, step, &destination).await?);
     }
-    let Effects { touched, mut written, inserted, updated, .. } = effects;
-
-    let mut mark =
-        with_earlier_deletes(run, target, touched.into_dead(plan.allows_repeats)?).await?;
-    let killed: u64 = mark.iter().map(|marks| marks.newly_dead.len()).sum();
-    let is_emptied = |marks: &mut Marks| {
-        marks.all_dead.count_in(0..marks.file.file.row_count) == marks.file.file.row_count
+    let mut change = Change { operation: plan.operation, ..Change::default() };
+    change.last_identities = destination.rules.iter().flat_map(|it| it.last_identities()).collect();
+    change.work = Work {
+        source_rows: plan.source_rows,
+        updated_unmatched: effects.count(Action::UpdateUnmatched),
+        deleted_unmatched: effects.count(Action::DeleteUnmatched),
+        scanning: started.elapsed(),
+        ..Work::default()
     };
-    let mut remove: Vec<LiveFile> =
-        mark.extract_if(.., is_emptied).map(|marks| marks.file).collect();
+    let inserted = effects.count(Action::Insert);
+    let updated = effects.count(Action::Update) + effects.count(Action::UpdateUnmatched);
+    let Effects { touched, mut written, mut fed, replaced, .. } = effects;
 
-    let mut add = Vec::new();
-    if plan.mode == WriteMode::CopyOnWrite && !mark.is_empty() {
-        remove.extend(mark.iter().map(|marks| marks.file.clone()));
-        let copies = if only_new_rows { file_spec(run, target, true)? } else { files.clone() };
-        let mut copied = copy_survivors(run, target, std::mem::take(&mut mark), &copies).await?;
-        // Copied and changed rows share files, unless that would mix two sorted runs or schemas.
-        if !only_new_rows && target.info().sort_order.fields.is_empty() {
-            copied.extend(std::mem::take(&mut written));
-        }
-        add = copied.finish(&copies).await?;
+    let dead = touched.into_dead(plan.allows_repeats)?;
+    let mut mark = with_earlier_deletes(run, target, dead).await?;
+    let killed: u64 = mark.iter().map(|marks| marks.newly_dead.len()).sum();
+    // Where only whole files come and go, they are the feed.
+    let needs_feed = inserted + updated > 0 || !mark.iter().all(is_emptied);
+    if let Some(Feed { files, .. }) = destination.feed.as_ref().filter(|_| needs_feed) {
+        fed.extend(feed::copy_old_rows(run, target, &mark, replaced, &plan.dropped, files).await?);
+        change.feed = fed.finish(files).await?;
     }
-    add.extend(written.finish(&files).await?);
 
-    let dropped = if plan.replaces_partitions {
-        files_beside(target, &add).await?
-    } else {
-        plan.dropped.clone()
+    let emptied = mark.extract_if(.., |marks| is_emptied(marks));
+    change.remove = emptied.map(|marks| marks.file).collect();
+    if plan.mode == WriteMode::CopyOnWrite && !mark.is_empty() {
+        change.remove.extend(mark.iter().map(|marks| marks.file.clone()));
+        let copies = file_spec(run, target, true)?;
+        let mut copied = copy_survivors(run, target, take(&mut mark), &copies).await?;
+        // Copied and changed rows share files, unless that would mix two sorted runs or schemas.
+        if !plan.has(Shape::New) && target.info().sort_order.fields.is_empty() {
+            copied.written.extend(take(&mut written));
+        }
+        (change.add, change.work.copied) = (copied.written.finish(&copies).await?, copied.copied);
+    }
+    change.add.extend(written.finish(&destination.files).await?);
+    change.mark = mark;
+
+    let dropped = match plan.replaces_partitions {
+        true => files_beside(target, &change.add).await?,
+        false => plan.dropped.clone(),
     };
     let deleted = killed - updated + count_live_rows(run, target, &dropped).await?;
-    remove.extend(dropped);
-    Ok(Change {
-        operation: plan.operation,
-        add,
-        remove,
-        mark,
-        rows: RowCounts { inserted, updated, deleted },
+    change.remove.extend(dropped);
+    if change.touched_paths().next().is_some() {
+        target.check_removable()?;
+    }
+    change.rows = RowCounts { inserted, updated, deleted };
+    change.work.rewriting = started.elapsed() - change.work.scanning;
+    Ok(change)
+}
+
+async fn destination(run: &Run<'_>, plan: &WritePlan) -> Result<Destination> {
+    let target = &plan.target;
+    // A DELETE still works where a constraint uses a function that we lack.
+    let rules = match plan.writes_rows() {
+        true => RowRules::plan(run, target.info(), &target.rules).await?,
+        false => None,
+    };
+    let feed = target.rules.change_feed.as_ref().filter(|_| plan.changes_single_rows);
+    let feed = feed.map(|feed| feed::file_spec(run, target, feed)).transpose()?;
+    Ok(Destination {
+        // New rows inherit all their lineage, and need no columns for it.
+        files: file_spec(run, target, !plan.has(Shape::New))?,
+        feed: feed.map(|files| Feed { files, columns: target.fields().len() }),
+        rules: rules.map(Arc::new),
+        allows_repeats: plan.allows_repeats,
     })
 }
 
 fn file_spec(run: &Run<'_>, target: &Target, with_lineage: bool) -> Result<Arc<FileSpec>> {
     let lineage = target.info().row_lineage.iter().filter(|_| with_lineage);
     let lineage = lineage.flat_map(|lineage| [&lineage.row_id, &lineage.last_updated]);
-    let fields = target.fields().iter().chain(lineage).cloned().collect();
-    FileSpec::new(
-        target.info(),
-        fields,
-        target.rules.layout.clone(),
-        &run.env,
-        run.context.progress.clone(),
-    )
+    let (layout, progress) = (target.rules.layout.clone(), run.context.progress.clone());
+    FileSpec::new(target.info(), lineage.cloned().collect(), layout, &run.env, progress)
+}
+
+fn is_emptied(marks: &Marks) -> bool {
+    let rows = marks.file.file.row_count;
+    marks.all_dead.count_in(0..rows) == rows
 }
 
 async fn with_earlier_deletes(

@@ -1,15 +1,28 @@
-//! From assignments and column lists to one value for each of the table's columns.
+//! From assignments and column lists to the row that they make.
 
-use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::{Expr, lit};
-use rowmark_spark::{StructMatch, from_datafusion};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::Expr;
+use rowmark_spark::StructMatch;
 use rowmark_sql::ast::{self, Spanned};
 use rowmark_sql::{Assignment, Name, place_of};
-use rowmark_table::{Error, Field, NameCase, Result, Type, repeat_value};
+use rowmark_table::{Error, Field, Formula, NameCase, Result, Type};
 
+use super::fill_fields::assign_partly;
+use super::row::{Cell, Row, default_of, row_of};
+use super::row_rules::is_computed;
 use super::set_fields::set_fields;
 use super::target::{Target, TargetRows};
 use crate::run::Run;
+
+/// Gives values to the target's columns.
+pub(super) struct Assigner<'a> {
+    pub(super) run: &'a Run<'a>,
+    pub(super) rows: &'a TargetRows,
+    /// The columns that the values can name.
+    pub(super) schema: &'a DFSchema,
+    /// Whether a struct may lack some of the fields of its column.
+    pub(super) is_lenient: bool,
+}
 
 /// A column, or a field within one.
 struct Destination<'a> {
@@ -18,71 +31,58 @@ struct Destination<'a> {
     field: &'a Field,
 }
 
-/// The row after `SET assignments`, whose values are expressions over `schema`.
+/// The row after `SET assignments`.
 pub(super) async fn updated_row(
-    run: &Run<'_>,
-    rows: &TargetRows,
+    assigner: &Assigner<'_>,
     assignments: &[Assignment],
-    schema: &DFSchema,
-) -> Result<Vec<Expr>> {
-    let mut assigned = resolve_all(run, rows, assignments, schema).await?;
-    let value = |(index, column): (usize, &Expr)| {
-        let within = assigned.extract_if(.., |(path, _)| path[0] == index);
-        let mut within: Vec<_> = within.map(|(path, value)| (path[1..].to_vec(), value)).collect();
-        match within.as_slice() {
-            [] => column.clone(),
-            [(path, _)] if path.is_empty() => within.remove(0).1,
-            _ => set_fields(column.clone(), within),
+) -> Result<Row> {
+    let Assigner { run, rows, .. } = assigner;
+    let mut cells: Vec<_> = rows.columns.iter().cloned().map(Cell::Kept).collect();
+    let mut within = vec![Vec::new(); cells.len()];
+    for (assignment, path, value) in assigner.resolve_all(assignments).await? {
+        let column = &rows.target.fields()[path[0]];
+        check_updatable(column).map_err(|error| error.at(assignment.target.place))?;
+        match &path[1..] {
+            [] => cells[path[0]] = cell_of(column, assignment, value),
+            fields => within[path[0]].push((fields.to_vec(), value)),
         }
-    };
-    Ok(rows.columns.iter().enumerate().map(value).collect())
+    }
+    for (index, fields) in within.into_iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+        cells[index] = Cell::Given(set_fields(rows.columns[index].clone(), fields));
+    }
+    row_of(run, &rows.target, cells).await
 }
 
 /// The row of a `MERGE` clause's `INSERT (columns) VALUES (values)`.
 pub(super) async fn inserted_row(
-    run: &Run<'_>,
-    rows: &TargetRows,
+    assigner: &Assigner<'_>,
     assignments: &[Assignment],
-    schema: &DFSchema,
-) -> Result<Vec<Expr>> {
-    let mut values = vec![None; rows.columns.len()];
-    for ((path, value), assignment) in
-        resolve_all(run, rows, assignments, schema).await?.into_iter().zip(assignments)
-    {
-        if path.len() > 1 {
+) -> Result<Row> {
+    let Assigner { run, rows, .. } = assigner;
+    let mut cells = vec![Cell::Default; rows.columns.len()];
+    for (assignment, path, value) in assigner.resolve_all(assignments).await? {
+        let [index] = path[..] else {
             let name = &assignment.target;
-            return Err(Error::invalid(format!(
-                "cannot insert into {name}: it is part of a column"
-            ))
-            .at(name.place));
-        }
-        values[path[0]] = Some(value);
+            let message = format!("cannot insert into {name}: it is part of a column");
+            return Err(Error::invalid(message).at(name.place));
+        };
+        cells[index] = cell_of(&rows.target.fields()[index], assignment, value);
     }
-    with_defaults(run, &rows.target, values)
+    row_of(run, &rows.target, cells).await
 }
 
-/// Gives each column without a value its default.
-pub(super) fn with_defaults(
-    run: &Run<'_>,
-    target: &Target,
-    values: Vec<Option<Expr>>,
-) -> Result<Vec<Expr>> {
-    let value = |(value, field): (Option<Expr>, &Field)| match value {
-        Some(value) => Ok(value),
-        None if field.required && field.write_default.is_none() => Err(Error::invalid(format!(
-            "the column `{}` of {} needs a value: it is NOT NULL and has no default",
-            field.name,
-            target.info().name
-        ))),
-        None => default_of(run, field),
-    };
-    values.into_iter().zip(target.fields()).map(value).collect()
+pub(super) fn check_updatable(column: &Field) -> Result<()> {
+    match column.formula {
+        Some(Formula::Identity(_)) => {
+            Err(Error::invalid(format!("the identity column `{}` cannot be updated", column.name)))
+        }
+        _ => Ok(()),
+    }
 }
 
-pub(super) fn default_of(run: &Run<'_>, field: &Field) -> Result<Expr> {
-    let value =
-        repeat_value(field.write_default.as_ref(), &run.flavor().data_type(&field.data_type), 1)?;
-    ScalarValue::try_from_array(&value, 0).map(lit).map_err(from_datafusion)
+fn cell_of(column: &Field, assignment: &Assignment, value: Expr) -> Cell {
+    let asks_table = is_computed(column) && is_default_keyword(&assignment.value);
+    if asks_table { Cell::Default } else { Cell::Given(value) }
 }
 
 pub(super) fn is_default_keyword(value: &ast::Expr) -> bool {
@@ -99,50 +99,63 @@ pub(super) fn column_index(target: &Target, name: &Name, case: NameCase) -> Resu
     }
 }
 
-/// Each assignment's path and value, the value in the type of its destination.
-async fn resolve_all(
-    run: &Run<'_>,
-    rows: &TargetRows,
-    assignments: &[Assignment],
-    schema: &DFSchema,
-) -> Result<Vec<(Vec<usize>, Expr)>> {
-    let planner = run.planner();
-    let mut resolved: Vec<(Vec<usize>, Expr)> = Vec::new();
-    for Assignment { target: name, value } in assignments {
-        let Destination { path, field } = destination(rows, name, run.settings.semantics.case)?;
-        let overlaps = |(earlier, _): &(Vec<usize>, Expr)| {
-            earlier.starts_with(&path) || path.starts_with(earlier)
-        };
-        if let Some(earlier) = resolved.iter().position(overlaps) {
-            let earlier = &assignments[earlier].target;
-            let message =
-                format!("{name} is assigned twice: it conflicts with the assignment to {earlier}");
-            return Err(Error::invalid(message).at(name.place));
-        }
-        let value = if is_default_keyword(value) {
-            default_of(run, field)?
-        } else {
-            let planned = planner.expr(value, schema).await?;
-            let stored = planner.assign(planned, schema, field, StructMatch::ByName);
-            stored.map_err(|error| error.at(place_of(value.span())).at(name.place))?
-        };
-        resolved.push((path, value));
+impl<'a> Assigner<'a> {
+    pub(super) fn new(run: &'a Run<'a>, rows: &'a TargetRows, schema: &'a DFSchema) -> Self {
+        Self { run, rows, schema, is_lenient: false }
     }
-    Ok(resolved)
+
+    /// `value` in the type of `field`. Fields of structs that it lacks come from `old`, or are NULL.
+    pub(super) fn assign(&self, value: Expr, field: &Field, old: Option<&Expr>) -> Result<Expr> {
+        match self.is_lenient {
+            true => assign_partly(self.run, value, self.schema, field, old),
+            false => self.run.planner().assign(value, self.schema, field, StructMatch::ByName),
+        }
+    }
+
+    /// Each assignment with its path and value, the value in the type of its destination.
+    async fn resolve_all<'b>(
+        &self,
+        assignments: &'b [Assignment],
+    ) -> Result<Vec<(&'b Assignment, Vec<usize>, Expr)>> {
+        let (planner, case) = (self.run.planner(), self.run.settings.semantics.case);
+        let mut resolved: Vec<(&Assignment, Vec<usize>, Expr)> = Vec::new();
+        for assignment @ Assignment { target: name, value } in assignments {
+            let Destination { path, field } = destination(self.rows, name, case)?;
+            let overlaps =
+                |earlier: &[usize]| earlier.starts_with(&path) || path.starts_with(earlier);
+            if let Some((earlier, ..)) = resolved.iter().find(|(_, path, _)| overlaps(path)) {
+                let earlier = &earlier.target;
+                let message = format!(
+                    "{name} is assigned twice: it conflicts with the assignment to {earlier}"
+                );
+                return Err(Error::invalid(message).at(name.place));
+            }
+            let value = if is_default_keyword(value) {
+                default_of(self.run, field).await?
+            } else {
+                let stored = self.assign(planner.expr(value, self.schema).await?, field, None);
+                stored.map_err(|error| error.at(place_of(value.span())).at(name.place))?
+            };
+            resolved.push((assignment, path, value));
+        }
+        Ok(resolved)
+    }
 }
 
-/// As in Spark, a name is first read as qualified by the table, and only then as a column's field.
-fn destination<'a>(rows: &'a TargetRows, name: &Name, case: NameCase) -> Result<Destination<'a>> {
-    let qualifier = &rows.qualifier.parts;
+/// The paths that `name` may be. As in Spark, it is first read as qualified by the table, and only
+/// then as a column's field.
+pub(super) fn readings<'a>(name: &'a Name, table: &Name, case: NameCase) -> Vec<&'a [String]> {
     let is_qualified = |length: &usize| {
-        let (written, known) = (name.parts[..*length].iter().rev(), qualifier.iter().rev());
+        let (written, known) = (name.parts[..*length].iter().rev(), table.parts.iter().rev());
         written.zip(known).all(|(written, known)| case.same(written, known))
     };
-    let qualifier_lengths =
-        (1..name.parts.len().min(qualifier.len() + 1)).rev().filter(is_qualified);
-    let mut readings = qualifier_lengths
-        .chain([0])
-        .map(|length| locate(&rows.target, &name.parts[length..], case));
+    let lengths = (1..name.parts.len().min(table.parts.len() + 1)).rev().filter(is_qualified);
+    lengths.chain([0]).map(|length| &name.parts[length..]).collect()
+}
+
+fn destination<'a>(rows: &'a TargetRows, name: &Name, case: NameCase) -> Result<Destination<'a>> {
+    let paths = readings(name, &rows.qualifier, case).into_iter();
+    let mut readings = paths.map(|path| locate(&rows.target, path, case));
     let first = readings.next().unwrap_or_else(|| Err(Error::internal("a name has no reading")));
     first
         .or_else(|error| readings.find_map(Result::ok).ok_or(error))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::datasource::MemTable;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
@@ -50,17 +50,13 @@ impl Buffered {
         Ok(Self { schema, batches })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.batches.iter().all(|batch| batch.num_rows() == 0)
+    pub(super) fn row_count(&self) -> u64 {
+        self.batches.iter().map(|batch| batch.num_rows() as u64).sum()
     }
 
     /// The query's own columns.
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.schema
-            .fields()
-            .iter()
-            .take(self.schema.fields().len() - 1)
-            .map(|field| field.name().as_str())
+    pub(super) fn fields(&self) -> Fields {
+        self.schema.fields()[..self.schema.fields().len() - 1].into()
     }
 
     pub(super) fn column(&self, index: usize) -> Vec<ArrayRef> {

@@ -19,6 +19,7 @@ pub(super) async fn plan(
     rows: &TargetRows,
     condition: Option<&ast::Expr>,
 ) -> Result<WritePlan> {
+    rows.target.check_removable()?;
     let mode = match condition {
         Some(_) => rows.target.mode(run, Operation::Delete)?,
         // No row will be marked, so it does not matter whether the table could record that.

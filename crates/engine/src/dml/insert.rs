@@ -2,17 +2,19 @@
 
 use std::borrow::Cow;
 
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator, binary_expr, when};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, binary_expr, lit};
 use itertools::Itertools;
 use rowmark_spark::{StructMatch, from_datafusion};
 use rowmark_sql::{Insert, InsertColumns, Name, ast};
 use rowmark_table::{Error, Operation, Result, Transform, WriteMode};
 
-use super::assignments::{column_index, default_of, is_default_keyword, with_defaults};
+use super::assignments::{column_index, is_default_keyword};
 use super::delete::kill_rows;
 use super::plan::{Shape, Step, WritePlan};
+use super::row::{Cell, Row, row_of};
+use super::row_rules::empty_as_null;
 use super::target::{Target, columns_of};
 use crate::run::Run;
 
@@ -33,8 +35,8 @@ pub(super) async fn plan(
     let (query, defaulted) = with_default_flags(&insert.query);
     let query = run.query(&query).await?;
     let fixed = partition_values(run, target, &insert.partition).await?;
-    let values =
-        values(run, target, &query, inputs_of(&query, &defaulted), &insert.columns, fixed.clone());
+    let inputs = inputs_of(&query, &defaulted);
+    let values = row(run, target, &query, inputs, &insert.columns, &fixed).await;
     let values = values.map_err(|error| error.at(table.place))?;
     let step = Step::new(run, target, Shape::New, query, values).await?;
 
@@ -54,7 +56,7 @@ pub(super) async fn plan(
         plan.replaces_partitions = true;
         return Ok(plan);
     }
-    let rows = target.rows(run, table, None)?;
+    let rows = target.rows(run, table)?;
     let is_in_partition = rows.columns.iter().zip(fixed).filter_map(|(column, value)| {
         Some(binary_expr(column.clone(), Operator::IsNotDistinctFrom, value?))
     });
@@ -67,25 +69,30 @@ pub(super) async fn plan_first_rows(
     query: LogicalPlan,
 ) -> Result<WritePlan> {
     let no_values = vec![None; target.fields().len()];
-    let values =
-        values(run, target, &query, inputs_of(&query, &[]), &InsertColumns::ByPosition, no_values)?;
+    let inputs = inputs_of(&query, &[]);
+    let values = row(run, target, &query, inputs, &InsertColumns::ByPosition, &no_values).await?;
     let step = Step::new(run, target, Shape::New, query, values).await?;
     Ok(WritePlan::new(target, Operation::Define, WriteMode::CopyOnWrite).with_step(step))
 }
 
-/// Completes `values`, which has those that `PARTITION` gave, from the query and the defaults.
-fn values(
+/// The row that has the `fixed` values of `PARTITION`, the query's, and defaults for the rest.
+async fn row(
     run: &Run<'_>,
     target: &Target,
     query: &LogicalPlan,
     inputs: Vec<Input>,
     columns: &InsertColumns,
-    mut values: Vec<Option<Expr>>,
-) -> Result<Vec<Expr>> {
+    fixed: &[Option<Expr>],
+) -> Result<Row> {
     let (case, fields) = (run.settings.semantics.case, target.fields());
     let destinations: Vec<usize> = match columns {
         InsertColumns::ByPosition => {
-            (0..values.len()).filter(|index| values[*index].is_none()).collect()
+            let mut open = fixed.iter().positions(Option::is_none).collect_vec();
+            // The last columns may be left out if the table has formulas for them all.
+            if open.iter().skip(inputs.len()).all(|index| fields[*index].formula.is_some()) {
+                open.truncate(inputs.len());
+            }
+            open
         }
         InsertColumns::Listed(names) => {
             names.iter().map(|name| column_index(target, name, case)).try_collect()?
@@ -116,19 +123,20 @@ fn values(
             StructMatch::ByName
         }
     };
+    let mut cells =
+        fixed.iter().map(|value| value.clone().map_or(Cell::Default, Cell::Given)).collect_vec();
     for (input, index) in inputs.into_iter().zip(destinations) {
         let field = &fields[index];
-        let mut value = run.planner().assign(input.value, query.schema(), field, structs())?;
-        if let Some(is_default) = input.is_default {
-            value = when(is_default, default_of(run, field)?)
-                .otherwise(value)
-                .map_err(from_datafusion)?;
-        }
-        if values[index].replace(value).is_some() {
+        let value = run.planner().assign(input.value, query.schema(), field, structs())?;
+        let cell = match input.is_default {
+            Some(is_default) => Cell::Mixed { value, is_default },
+            None => Cell::Given(value),
+        };
+        if !matches!(std::mem::replace(&mut cells[index], cell), Cell::Default) {
             return Err(Error::invalid(format!("the column `{}` is given twice", field.name)));
         }
     }
-    with_defaults(run, target, values)
+    row_of(run, target, cells).await
 }
 
 /// For each of the table's columns, the constant that `PARTITION (column = value)` gives it.
@@ -155,6 +163,13 @@ async fn partition_values(
         let Some(value) = value else { continue };
         let value =
             planner.cast(planner.expr(value, &no_columns).await?, &no_columns, &field.data_type)?;
+        let value = match value.as_literal() {
+            Some(constant) if target.rules.empty_is_null.contains(&field.id) => {
+                let stored = empty_as_null(&constant.to_array().map_err(from_datafusion)?)?;
+                lit(ScalarValue::try_from_array(&stored, 0).map_err(from_datafusion)?)
+            }
+            _ => value,
+        };
         if values[index].replace(value).is_some() {
             return Err(Error::invalid(format!("the partition column {name} is given twice"))
                 .at(name.place));

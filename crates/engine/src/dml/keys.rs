@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
@@ -15,6 +14,7 @@ use rowmark_table::Result;
 
 use super::buffered::Buffered;
 use super::plan::filtered;
+use super::stored_sql::has_subquery;
 use super::target::{TargetRows, columns_of};
 use crate::run::Run;
 use crate::scan::KeySet;
@@ -116,14 +116,11 @@ pub(super) async fn match_filter(
 }
 
 fn depends_only_on(key: &Expr, source: &LogicalPlan) -> bool {
-    let has_subquery = key.exists(|part| {
-        Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
-    });
     let columns = key.column_refs();
     !columns.is_empty()
         && columns.into_iter().all(|column| source.schema().has_column(column))
         && !key.is_volatile()
-        && matches!(has_subquery, Ok(false))
+        && !has_subquery(key)
 }
 
 /// The values of `key`, at least in the source's rows that `on` can match.

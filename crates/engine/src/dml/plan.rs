@@ -9,6 +9,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::from_datafusion;
 use rowmark_table::{LiveFile, Operation, Result, WriteMode};
 
+use super::row::Row;
 use super::target::{Target, TargetRows, columns_of};
 use crate::run::Run;
 use crate::write::sort_keys;
@@ -23,6 +24,10 @@ pub(crate) struct WritePlan {
     pub(super) replaces_partitions: bool,
     /// Whether the steps may act on one row of the table more than once.
     pub(super) allows_repeats: bool,
+    /// Whether the statement may delete or update rows one by one, as opposed to whole partitions.
+    pub(super) changes_single_rows: bool,
+    /// The size of a `MERGE`'s source.
+    pub(super) source_rows: u64,
     pub(crate) steps: Vec<Step>,
 }
 
@@ -36,12 +41,12 @@ pub(crate) struct Step {
 pub(super) enum Shape {
     /// The file and position of a row that dies.
     Dead,
-    /// The columns of a new row.
+    /// A new [`Row`].
     New,
-    /// The columns and lineage of a row that moves to a new file unchanged.
+    /// The columns of a row that goes to a new file unchanged, and any more that the file has.
     Copied,
     /// An [`Action`], the file and position of the row that it acts on, and then, unless no action
-    /// writes, the columns and lineage of the row to write.
+    /// writes, the [`Row`] to write and its lineage.
     Actions,
 }
 
@@ -54,6 +59,9 @@ pub(super) enum Action {
     Delete,
     Update,
     Insert,
+    /// For a row that no row of a `MERGE`'s source matches.
+    DeleteUnmatched,
+    UpdateUnmatched,
 }
 
 /// The columns before the row to write, in [`Shape::Actions`].
@@ -68,8 +76,22 @@ impl WritePlan {
             dropped: Vec::new(),
             replaces_partitions: false,
             allows_repeats: false,
+            changes_single_rows: matches!(operation, Operation::Delete | Operation::Update),
+            source_rows: 0,
             steps: Vec::new(),
         }
+    }
+
+    pub(super) fn has(&self, shape: Shape) -> bool {
+        self.steps.iter().any(|step| step.shape == shape)
+    }
+
+    pub(super) fn writes_rows(&self) -> bool {
+        self.steps.iter().any(|step| match step.shape {
+            Shape::Dead => false,
+            Shape::New | Shape::Copied => true,
+            Shape::Actions => step.rows.schema().fields().len() > ACTION_COLUMNS,
+        })
     }
 
     #[must_use]
@@ -115,7 +137,7 @@ impl Step {
         rows: &TargetRows,
         input: LogicalPlan,
         action: Expr,
-        values: Vec<Expr>,
+        values: Row,
     ) -> Result<Self> {
         // An updated row keeps its id, and inherits this commit's sequence number.
         let lineage = rows.row_id.clone().filter(|_| !values.is_empty());
@@ -130,6 +152,20 @@ impl Step {
 }
 
 impl Action {
+    /// In the order of their codes.
+    pub(super) const ALL: [Self; 6] = [
+        Self::Keep,
+        Self::Delete,
+        Self::Update,
+        Self::Insert,
+        Self::DeleteUnmatched,
+        Self::UpdateUnmatched,
+    ];
+
+    pub(super) fn writes(self) -> bool {
+        matches!(self, Self::Update | Self::Insert | Self::UpdateUnmatched)
+    }
+
     pub(super) fn literal(self) -> Expr {
         lit(self as i8)
     }
@@ -141,6 +177,7 @@ impl fmt::Display for WritePlan {
         let (table, mode) = (&self.target.info().name, self.mode);
         match self.operation {
             Operation::Define | Operation::Insert => write!(f, "Insert into {table}")?,
+            Operation::Restore => write!(f, "Restore {table}")?,
             Operation::Overwrite => write!(f, "Overwrite {table}")?,
             Operation::Delete => write!(f, "Delete from {table} ({mode})")?,
             Operation::Update => write!(f, "Update {table} ({mode})")?,

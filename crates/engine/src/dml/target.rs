@@ -74,6 +74,10 @@ impl Target {
         }
     }
 
+    pub(super) fn check_removable(&self) -> Result<()> {
+        self.rules.removal_refusal.clone().map_or(Ok(()), Err)
+    }
+
     /// The address of a row.
     pub(super) fn address_columns() -> Vec<Column> {
         vec![
@@ -99,20 +103,11 @@ impl Target {
             .collect()
     }
 
-    pub(super) fn rows(
-        &self,
-        run: &Run<'_>,
-        name: &Name,
-        alias: Option<&str>,
-    ) -> Result<TargetRows> {
-        let qualifier = match alias {
-            Some(alias) => Name { parts: vec![alias.to_owned()], place: name.place },
-            None => name.clone(),
-        };
+    pub(super) fn rows(&self, run: &Run<'_>, qualifier: &Name) -> Result<TargetRows> {
         let extra = [Self::address_columns(), self.lineage_columns()].concat();
         let extra_count = extra.len();
         let provider = Provider::new(&self.table, extra);
-        let plan = run.planner().scope(provider.relation(), &qualifier)?;
+        let plan = run.planner().scope(provider.relation(), qualifier)?;
 
         let mut columns = columns_of(&plan);
         let mut extra = columns.split_off(columns.len() - extra_count).into_iter();
@@ -123,7 +118,7 @@ impl Target {
         };
         Ok(TargetRows {
             target: self.clone(),
-            qualifier,
+            qualifier: qualifier.clone(),
             provider,
             plan,
             columns,

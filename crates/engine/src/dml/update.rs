@@ -3,7 +3,7 @@
 use rowmark_sql::{Assignment, ast};
 use rowmark_table::{Operation, Result};
 
-use super::assignments::updated_row;
+use super::assignments::{Assigner, updated_row};
 use super::keys::where_clause;
 use super::plan::{Action, Step, WritePlan, filtered};
 use super::target::TargetRows;
@@ -15,8 +15,9 @@ pub(super) async fn plan(
     assignments: &[Assignment],
     condition: Option<&ast::Expr>,
 ) -> Result<WritePlan> {
+    rows.target.check_removable()?;
     let mode = rows.target.mode(run, Operation::Update)?;
-    let values = updated_row(run, rows, assignments, rows.plan.schema()).await?;
+    let values = updated_row(&Assigner::new(run, rows, rows.plan.schema()), assignments).await?;
     let matching = filtered(rows.plan.clone(), where_clause(run, rows, condition).await?)?;
     let step = Step::of_actions(run, rows, matching, Action::Update.literal(), values).await?;
     Ok(WritePlan::new(&rows.target, Operation::Update, mode).with_step(step))

@@ -74,6 +74,9 @@ pub(super) async fn relation(run: &Run<'_>, name: &str, listed: Listed) -> Resul
     let info = TableInfo {
         name: name.to_owned(),
         name_mapping: Naming::by_name(&fields).mapping,
+        // The files belong to no table, so any ids in them mean nothing to us.
+        ignores_field_ids: true,
+        converts_calendars: true,
         schema: Arc::new(Schema::new(fields)),
         ..TableInfo::default()
     };

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Fields};
 use rowmark_table::{Error, Field, Partition, Result, Type, exact_cast, repeat_value};
 use uuid::Uuid;
 
-use super::footer::StoredColumn;
+use super::naming::StoredColumn;
 use crate::arrays::{child_of, with_time_zone};
 
 /// Finds the values of `field` among `columns`, or `None` if they are not to come from the file.
@@ -48,6 +48,7 @@ pub(super) fn conform(
     let within = |array: &ArrayRef, index: usize, field: &Field, to: &DataType| {
         conform(array, stored.children.get(index).ok_or_else(misfit)?, field, to, partition)
     };
+    let array = &stored.calendar.to_gregorian(array)?;
     Ok(match (&field.data_type, to) {
         (Type::Struct(fields), DataType::Struct(targets)) => {
             let parent = array.as_struct_opt().ok_or_else(misfit)?;

@@ -9,7 +9,7 @@ use rowmark_table::{
     ArrowFlavor, Delete, Environment, Error, Field, LiveFile, Result, RowSet, Type,
 };
 
-use super::footer::Naming;
+use super::naming::Naming;
 use super::projection::OpenFile;
 
 /// The reserved field ids of a position delete file's columns.
@@ -34,6 +34,7 @@ pub(crate) async fn dead_rows(env: &Environment, live: &LiveFile) -> Result<Arc<
                 }
                 rows
             }
+            Delete::Inline(rows) => rows.clone(),
             Delete::Positions { path, size, target } => {
                 let deletes = load_positions(env, path, *size).await?;
                 deletes.0.get(target).cloned().unwrap_or_default()

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rowmark_table::{ArrowFlavor, Environment, EqualityDelete, Field, LiveFile, Partition, Result};
 use tokio::sync::OnceCell;
 
-use super::footer::Naming;
+use super::naming::Naming;
 use super::projection::OpenFile;
 use crate::arrays::child_of;
 

@@ -1,4 +1,4 @@
-//! A Parquet file's footer and page indexes, and which field each of its columns holds.
+//! A Parquet file's footer and page indexes.
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,7 +11,7 @@ use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use parquet::schema::types::SchemaDescriptor;
-use rowmark_table::{Environment, Error, ErrorKind, FIELD_ID_KEY, Field, MappedField, Result, UTC};
+use rowmark_table::{Environment, Error, ErrorKind, Result, UTC};
 
 /// Enough for the footer and page indexes of most files in one request.
 const TAIL_BYTES: u64 = 64 << 10;
@@ -23,27 +23,6 @@ pub(crate) struct Footer {
     pub(crate) reader: ArrowReaderMetadata,
     /// Copies strings instead, so that a few of them do not keep whole pages in memory.
     pub(super) copying_reader: ArrowReaderMetadata,
-}
-
-/// How a file's columns get their field ids.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Naming {
-    /// For files without ids.
-    pub(crate) mapping: Option<Arc<[MappedField]>>,
-    /// Plain files belong to no table, so any ids in them mean nothing to us.
-    pub(crate) ignore_ids: bool,
-}
-
-/// One column of a file, at any depth. Its children are those of a table's `Field`.
-#[derive(Debug)]
-pub(crate) struct StoredColumn {
-    pub(crate) id: Option<i32>,
-    /// Whether the id comes from a name mapping, which ranks below a partition value.
-    pub(crate) is_mapped: bool,
-    pub(crate) data_type: DataType,
-    /// The Parquet columns that hold it.
-    pub(crate) leaves: std::ops::Range<usize>,
-    pub(crate) children: Vec<StoredColumn>,
 }
 
 impl Footer {
@@ -74,46 +53,6 @@ impl Footer {
     /// The row count of each row group.
     pub(crate) fn group_sizes(&self) -> impl Iterator<Item = u64> {
         self.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64)
-    }
-
-    /// The top-level columns.
-    pub(crate) fn columns(&self, naming: &Naming) -> Result<Vec<StoredColumn>> {
-        let fields = self.reader.schema().fields();
-        let has_ids = fields.iter().any(|field| field.metadata().contains_key(FIELD_ID_KEY));
-        let mapping = match &naming.mapping {
-            _ if has_ids && !naming.ignore_ids => None,
-            Some(mapping) => Some(mapping.as_ref()),
-            None => {
-                return Err(Error::unsupported(format!(
-                    "{} has no field ids, and the table has no name mapping to supply them",
-                    self.path
-                )));
-            }
-        };
-        let mut next_leaf = 0;
-        let identify = |field: &FieldRef| identify(field, field.name(), mapping, &mut next_leaf);
-        let columns = fields.iter().map(identify).collect();
-        if next_leaf != self.reader.parquet_schema().num_columns() {
-            return Err(Error::unsupported(format!("{} has an irregular schema", self.path)));
-        }
-        Ok(columns)
-    }
-}
-
-impl Naming {
-    /// Finds each of `fields`, in a file without ids, by its present name.
-    pub(crate) fn by_name(fields: &[Field]) -> Self {
-        Self { mapping: Some(fields.iter().map(MappedField::from).collect()), ignore_ids: false }
-    }
-}
-
-impl StoredColumn {
-    /// The column for the primitive field `id`, unless it is within a list or map.
-    pub(crate) fn find_leaf(columns: &[Self], id: i32) -> Option<&Self> {
-        columns.iter().find_map(|column| match column.data_type {
-            DataType::Struct(_) => Self::find_leaf(&column.children, id),
-            _ => (column.id == Some(id) && column.children.is_empty()).then_some(column),
-        })
     }
 }
 
@@ -187,42 +126,4 @@ fn preferred(
         }
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// `mapping` is that of the field and its siblings, or `None` to use the file's own ids.
-fn identify(
-    field: &FieldRef,
-    name: &str,
-    mapping: Option<&[MappedField]>,
-    next_leaf: &mut usize,
-) -> StoredColumn {
-    let mapped = mapping.and_then(|all| all.iter().find(|m| m.names.iter().any(|n| n == name)));
-    let id = match mapping {
-        Some(_) => mapped.and_then(|mapped| mapped.id),
-        None => field.metadata().get(FIELD_ID_KEY).and_then(|id| id.parse().ok()),
-    };
-    let named_children: Vec<(&FieldRef, &str)> = match field.data_type() {
-        DataType::Struct(children) => children.iter().map(|c| (c, c.name().as_str())).collect(),
-        DataType::List(element) => vec![(element, "element")],
-        DataType::Map(entry, _) => match entry.data_type() {
-            DataType::Struct(parts) => parts.iter().zip(["key", "value"]).collect(),
-            _ => Vec::new(),
-        },
-        _ => Vec::new(),
-    };
-
-    let first_leaf = *next_leaf;
-    *next_leaf += usize::from(!field.data_type().is_nested());
-    let child_mapping = mapping.map(|_| mapped.map_or(&[][..], |mapped| &mapped.children));
-    let children = named_children
-        .into_iter()
-        .map(|(child, name)| identify(child, name, child_mapping, next_leaf))
-        .collect();
-    StoredColumn {
-        id,
-        is_mapped: mapping.is_some(),
-        data_type: field.data_type().clone(),
-        leaves: first_leaf..*next_leaf,
-        children,
-    }
 }

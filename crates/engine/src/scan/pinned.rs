@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowmark_table::{
-    ArrowFlavor, Environment, Error, Filter, LiveFile, Match, Reads, Result, ScanPlan, Snapshot,
-    TableInfo,
+    ArrowFlavor, Environment, Error, Filter, LiveFile, MappedField, Match, Reads, Result, ScanPlan,
+    Snapshot, TableInfo,
 };
 
-use super::footer::Naming;
+use super::naming::Naming;
 use crate::Progress;
 
 #[derive(Debug)]
@@ -125,7 +125,13 @@ impl Pinned {
     }
 
     pub(super) fn naming(&self) -> Naming {
-        let ignore_ids = matches!(self.listing, Listing::Plain { .. });
-        Naming { mapping: self.info().name_mapping.clone(), ignore_ids }
+        let info = self.info();
+        let lineage = info.row_lineage.iter().flat_map(|it| [&it.row_id, &it.last_updated]);
+        Naming {
+            mapping: info.name_mapping.clone(),
+            ignore_ids: info.ignores_field_ids,
+            unnumbered: lineage.map(MappedField::from).collect(),
+            converts_calendars: info.converts_calendars,
+        }
     }
 }

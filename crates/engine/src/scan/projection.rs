@@ -8,13 +8,14 @@ use arrow::compute::kernels::numeric::add;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Int64Type};
 use rowmark_table::{
-    ArrowFlavor, DataFile, Environment, Error, Field, Result, Value, repeat_value,
+    ArrowFlavor, DataFile, Environment, Error, ErrorKind, Field, Result, Value, repeat_value,
 };
 
 use super::columns::{Column, ColumnKind};
 use super::conform::{conform, fill, locate};
 use super::decode::{Decoded, Decoder, Wanted};
-use super::footer::{Footer, Naming, StoredColumn};
+use super::footer::Footer;
+use super::naming::{Naming, StoredColumn};
 
 /// A file whose footer has been read.
 pub(super) struct OpenFile {
@@ -160,8 +161,12 @@ impl Projection {
             return fill(field, to, &file.partition, batch.rows);
         };
         let array = &batch.columns[self.roots.partition_point(|earlier| *earlier < root)];
-        conform(array, &columns[root], field, to, &file.partition)
-            .map_err(|error| Error::corrupt(&file.path, error))
+        conform(array, &columns[root], field, to, &file.partition).map_err(|error| {
+            match error.kind() {
+                ErrorKind::Unsupported => error.context(&file.path),
+                _ => Error::corrupt(&file.path, error),
+            }
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
-use rowmark_table::{Filter, Marks, Result, ScanPlan};
+use rowmark_table::{Filter, LiveFile, Result, RowSet, ScanPlan};
 
 use super::columns::{Column, free_name, schema_of};
 use super::equality::EqualityIndex;
@@ -29,8 +29,16 @@ pub(crate) struct Provider {
     /// The table's columns first.
     columns: Vec<Column>,
     schema: SchemaRef,
-    /// Narrows the table to the rows of these files that outlive their marks.
-    survivors_of: Option<Vec<Marks>>,
+    /// Narrows the table to these rows.
+    only: Option<Vec<FileRows>>,
+}
+
+/// Some rows of one file.
+#[derive(Debug)]
+pub(crate) struct FileRows {
+    pub(crate) file: LiveFile,
+    /// Takes the place of the file's vector and position deletes.
+    pub(crate) except: Arc<RowSet>,
 }
 
 impl Provider {
@@ -38,19 +46,15 @@ impl Provider {
     pub(crate) fn new(table: &Arc<Pinned>, extra: Vec<Column>) -> Arc<Self> {
         let columns = joined(Column::all_of(table.info()), extra);
         let schema = schema_of(&columns, &table.flavor);
-        Arc::new(Self { table: table.clone(), columns, schema, survivors_of: None })
+        Arc::new(Self { table: table.clone(), columns, schema, only: None })
     }
 
-    /// Offers the table's columns and then `extra`, of the rows that outlive `marks`.
-    pub(crate) fn survivors(
-        table: &Arc<Pinned>,
-        extra: Vec<Column>,
-        marks: Vec<Marks>,
-    ) -> Arc<Self> {
+    /// Offers the table's columns and then `extra`, of `rows` alone.
+    pub(crate) fn only(table: &Arc<Pinned>, extra: Vec<Column>, rows: Vec<FileRows>) -> Arc<Self> {
         let columns =
             joined(table.info().schema.fields.iter().map(Column::stored).collect(), extra);
         let schema = schema_of(&columns, &table.flavor);
-        Arc::new(Self { table: table.clone(), columns, schema, survivors_of: Some(marks) })
+        Arc::new(Self { table: table.clone(), columns, schema, only: Some(rows) })
     }
 
     pub(crate) fn relation(self: &Arc<Self>) -> Relation {
@@ -83,8 +87,7 @@ impl Provider {
         }
 
         table.progress.rows_to_scan.add(plan.files.iter().map(|live| live.file.row_count).sum());
-        let all_dead =
-            |marks: &Marks| (marks.file.file.path.clone(), Arc::new(marks.all_dead.clone()));
+        let left_out = |rows: &FileRows| (rows.file.file.path.clone(), rows.except.clone());
         let scan = Scan {
             table_name: table.info().name.clone(),
             table_schema: table.info().schema.clone(),
@@ -93,7 +96,7 @@ impl Provider {
             equality: EqualityIndex::new(plan.files.iter()),
             files: table.number(plan.files),
             files_pruned: plan.files_pruned,
-            dead_rows: self.survivors_of.iter().flatten().map(all_dead).collect(),
+            dead_rows: self.only.iter().flatten().map(left_out).collect(),
             output_schema: schema_of(&output, &table.flavor),
             output,
             filter: Filter::And(
@@ -170,9 +173,9 @@ impl TableProvider for Provider {
             Some(indices) => indices.iter().map(|index| self.columns[*index].clone()).collect(),
             None => self.columns.clone(),
         };
-        let plan = match &self.survivors_of {
-            Some(marks) => {
-                ScanPlan { files: marks.iter().map(|m| m.file.clone()).collect(), files_pruned: 0 }
+        let plan = match &self.only {
+            Some(rows) => {
+                ScanPlan { files: rows.iter().map(|it| it.file.clone()).collect(), files_pruned: 0 }
             }
             None => self.table.plan(&self.filter(filters)).await.map_err(to_datafusion)?,
         };

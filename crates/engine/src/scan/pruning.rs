@@ -2,11 +2,13 @@
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
 use itertools::Itertools;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
-use rowmark_table::{Bounds, ColumnMetrics, Evidence, Filter, Match, Schema};
+use rowmark_table::{Bounds, ColumnMetrics, Evidence, Filter, Match, Schema, Value};
 
-use super::footer::StoredColumn;
+use super::calendar::Calendar;
+use super::naming::StoredColumn;
 use super::projection::OpenFile;
 use crate::parquet_bounds::BoundKind;
 
@@ -15,6 +17,8 @@ pub(super) struct Probe {
     id: i32,
     leaf: usize,
     kind: BoundKind,
+    stored: DataType,
+    calendar: Calendar,
 }
 
 /// What is known about one row group.
@@ -41,9 +45,23 @@ impl Probe {
                 return None;
             }
             let kind = BoundKind::of(&stored.data_type, &schema.field(id)?.data_type)?;
-            Some(Self { id, leaf: stored.leaves.start, kind })
+            let (leaf, calendar) = (stored.leaves.start, stored.calendar);
+            Some(Self { id, leaf, kind, stored: stored.data_type.clone(), calendar })
         };
         filter.columns().into_iter().unique().filter_map(probe).collect()
+    }
+
+    /// What the footer's `metrics` say about the values as the scan gives them.
+    fn interpret(&self, metrics: ColumnMetrics, file: &OpenFile) -> ColumnMetrics {
+        // Parquet's bounds say nothing of NaN, but a file without any has none in any part.
+        let in_file = file.file.metrics.get(&self.id).and_then(|metrics| metrics.nan_count);
+        let holds = |bound: &Value| self.calendar.keeps(bound, &self.stored);
+        ColumnMetrics {
+            nan_count: in_file.filter(|count| *count == 0),
+            lower: metrics.lower.filter(holds),
+            upper: metrics.upper.filter(holds),
+            ..metrics
+        }
     }
 }
 
@@ -52,7 +70,7 @@ impl<'a> GroupEvidence<'a> {
         let chunks = file.footer.metadata().row_group(group).columns();
         let column = |probe: &'a Probe| {
             let metrics = probe.kind.of_chunk(chunks.get(probe.leaf)?.statistics()?);
-            Some((probe, with_nan_count(metrics, file, probe.id)))
+            Some((probe, probe.interpret(metrics, file)))
         };
         Self { file, group, rows, columns: probes.iter().filter_map(column).collect() }
     }
@@ -80,7 +98,7 @@ impl<'a> GroupEvidence<'a> {
         let mut runs = Vec::with_capacity(pages.len());
         for (page, (start, end)) in starts.tuple_windows().enumerate() {
             let rows = end.checked_sub(start)?;
-            let metrics = with_nan_count(probe.kind.of_page(bounds, page), self.file, probe.id);
+            let metrics = probe.interpret(probe.kind.of_page(bounds, page), self.file);
             let evidence = PageEvidence { group: self, column: probe.id, metrics, rows };
             runs.push((rows as usize, filter.test(&evidence) != Match::None));
         }
@@ -110,10 +128,4 @@ impl Evidence for PageEvidence<'_> {
             self.group.test(column, condition)
         }
     }
-}
-
-/// Parquet's bounds say nothing of NaN, but a file without any has none in any part.
-fn with_nan_count(metrics: ColumnMetrics, file: &OpenFile, id: i32) -> ColumnMetrics {
-    let in_file = file.file.metrics.get(&id).and_then(|metrics| metrics.nan_count);
-    ColumnMetrics { nan_count: in_file.filter(|count| *count == 0), ..metrics }
 }

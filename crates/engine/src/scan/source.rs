@@ -26,7 +26,7 @@ use rowmark_table::{ArrowFlavor, Delete, Environment, Error, Filter, LiveFile, R
 
 use super::columns::Column;
 use super::equality::EqualityIndex;
-use super::footer::Naming;
+use super::naming::Naming;
 use super::split::SplitReader;
 use crate::Progress;
 
@@ -212,7 +212,7 @@ impl fmt::Display for Scan {
         let (mut vectors, mut positions, mut equalities) = (0, Vec::new(), Vec::new());
         for delete in self.files.iter().flat_map(|(_, live)| &live.deletes) {
             match delete {
-                Delete::Vector { .. } => vectors += 1,
+                Delete::Vector { .. } | Delete::Inline(_) => vectors += 1,
                 Delete::Positions { path, .. } => positions.push(path),
                 Delete::Equality(equality) => equalities.push(&equality.path),
             }

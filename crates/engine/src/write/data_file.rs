@@ -14,9 +14,9 @@ use parquet::file::writer::SerializedFileWriter;
 use rowmark_table::{DataFile, Error, Partition, Result, Upload};
 
 use super::encodings::writer_properties;
+use super::file_spec::FileSpec;
 use super::metrics::{NanCounts, file_metrics};
 use super::partitioning::partition_folder;
-use super::writer::FileSpec;
 
 pub(super) struct DataFileWriter {
     spec: Arc<FileSpec>,
@@ -38,7 +38,7 @@ impl DataFileWriter {
         sample: &[RecordBatch],
     ) -> Result<Self> {
         let options = ArrowWriterOptions::new()
-            .with_properties(writer_properties(&spec.layout, &spec.parquet_schema, sample)?)
+            .with_properties(writer_properties(spec, sample)?)
             .with_parquet_schema(spec.parquet_schema.clone())
             .with_skip_arrow_metadata(true);
         let (parquet, columns) =
@@ -71,7 +71,7 @@ impl DataFileWriter {
 
     pub(super) async fn write_row_group(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        batches.iter().for_each(|batch| self.nans.add(&self.spec.schema.fields, batch.columns()));
+        batches.iter().for_each(|batch| self.nans.add(&self.spec.stored.fields, batch.columns()));
         let chunks = self.encode(batches.into()).await?;
         let append = || {
             let mut group = self.parquet.next_row_group()?;
@@ -88,19 +88,18 @@ impl DataFileWriter {
         let footer = self.parquet.finish().map_err(Error::internal)?;
         self.send().await?;
         self.upload.finish().await?;
-        let FileSpec { schema, layout, sort_order_id, .. } = self.spec.as_ref();
         Ok(DataFile {
             path: self.path,
             size: self.size,
             row_count: footer.file_metadata().num_rows() as u64,
             partition: self.partition,
-            metrics: file_metrics(&footer, schema, layout, &self.nans),
+            metrics: file_metrics(&footer, &self.spec, &self.nans),
             split_offsets: footer
                 .row_groups()
                 .iter()
                 .map(|group| group.column(0).byte_range().0)
                 .collect(),
-            sort_order_id: *sort_order_id,
+            sort_order_id: self.spec.sort_order_id,
             ..DataFile::default()
         })
     }

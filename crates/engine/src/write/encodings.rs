@@ -6,9 +6,9 @@ use arrow::row::{RowConverter, SortField};
 use hashbrown::HashSet;
 use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, Type as Physical, ZstdLevel};
 use parquet::file::properties::{DEFAULT_WRITE_BATCH_SIZE, WriterProperties};
-use parquet::schema::types::SchemaDescriptor;
 use rowmark_table::{Codec, Error, FileLayout, MetricsMode, Result};
 
+use super::file_spec::FileSpec;
 use super::writer::MAX_GROUP_ROWS;
 
 const SAMPLE_ROWS: usize = 4096;
@@ -18,11 +18,8 @@ const MIN_REPEATS: usize = 4;
 const BOUND_BYTES: usize = 64;
 
 /// The properties for a file whose first row group is `rows`.
-pub(super) fn writer_properties(
-    layout: &FileLayout,
-    schema: &SchemaDescriptor,
-    rows: &[RecordBatch],
-) -> Result<WriterProperties> {
+pub(super) fn writer_properties(spec: &FileSpec, rows: &[RecordBatch]) -> Result<WriterProperties> {
+    let FileSpec { layout, parquet_schema: schema, leaf_ids, .. } = spec;
     let mut properties = WriterProperties::builder()
         .set_compression(compression(layout)?)
         .set_data_page_size_limit(layout.page_bytes)
@@ -33,7 +30,7 @@ pub(super) fn writer_properties(
 
     for (leaf, column) in schema.columns().iter().enumerate() {
         let path = column.path();
-        if let Some(rate) = layout.bloom_filters.get(&column.self_type().get_basic_info().id()) {
+        if let Some(rate) = layout.bloom_filters.get(&leaf_ids[leaf]) {
             properties = properties
                 .set_column_bloom_filter_fpp(path.clone(), *rate)
                 .set_column_bloom_filter_max_ndv(path.clone(), MAX_GROUP_ROWS as u64);

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Float32Type, Float64Type};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use rowmark_table::{
-    ArrowFlavor, ColumnMetrics, Field, FileLayout, Metrics, MetricsMode, Schema, Type, Value,
-};
+use rowmark_table::{ArrowFlavor, ColumnMetrics, Field, Metrics, MetricsMode, Type, Value};
 
+use super::file_spec::FileSpec;
 use crate::parquet_bounds::BoundKind;
 
 /// NaNs by field id. Parquet's statistics leave them out.
@@ -44,15 +43,11 @@ impl NanCounts {
     }
 }
 
-pub(super) fn file_metrics(
-    footer: &ParquetMetaData,
-    schema: &Schema,
-    layout: &FileLayout,
-    nans: &NanCounts,
-) -> Metrics {
+pub(super) fn file_metrics(footer: &ParquetMetaData, spec: &FileSpec, nans: &NanCounts) -> Metrics {
+    let FileSpec { stored: schema, layout, leaf_ids, .. } = spec;
     let mut metrics = Metrics::new();
     for (leaf, column) in footer.file_metadata().schema_descr().columns().iter().enumerate() {
-        let id = column.self_type().get_basic_info().id();
+        let id = leaf_ids[leaf];
         let (Some(mode), Some(field)) = (layout.metrics.get(&id), schema.field(id)) else {
             continue;
         };

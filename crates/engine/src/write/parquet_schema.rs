@@ -6,39 +6,48 @@ use std::sync::Arc;
 use parquet::basic::{self, LogicalType, Repetition, Type as Physical};
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
-use rowmark_table::{Field, TimeUnit, Type, Value};
+use rowmark_table::{Field, StoredColumns, TimeUnit, Type, Value};
 
-pub(super) fn parquet_schema(fields: &[Field]) -> Result<SchemaDescriptor> {
-    let root = Node::group_type_builder("table").with_fields(nodes(fields)?).build()?;
+pub(super) fn parquet_schema(fields: &[Field], stored: &StoredColumns) -> Result<SchemaDescriptor> {
+    let root = Node::group_type_builder("table").with_fields(nodes(fields, stored)?).build()?;
     Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
-fn nodes(fields: &[Field]) -> Result<Vec<TypePtr>> {
-    let stored = fields.iter().filter(|field| field.data_type != Type::Void);
-    stored.map(|field| node(&field.name, field)).collect()
+/// The field id of each column of that schema.
+pub(super) fn leaf_ids(fields: &[Field]) -> Vec<i32> {
+    let is_leaf = |field: &&Field| !field.data_type.is_nested() && field.data_type != Type::Void;
+    fields.iter().flat_map(Field::descendants).filter(is_leaf).map(|leaf| leaf.id).collect()
 }
 
-fn node(name: &str, field: &Field) -> Result<TypePtr> {
+fn nodes(fields: &[Field], stored: &StoredColumns) -> Result<Vec<TypePtr>> {
+    let name = |field: &Field| stored.names.get(&field.id).unwrap_or(&field.name).clone();
+    let with_values = fields.iter().filter(|field| field.data_type != Type::Void);
+    with_values.map(|field| node(&name(field), field, stored)).collect()
+}
+
+fn node(name: &str, field: &Field, stored: &StoredColumns) -> Result<TypePtr> {
+    let id = Some(field.id).filter(|id| !stored.unnumbered.contains(id));
     let repetition = if field.required { Repetition::REQUIRED } else { Repetition::OPTIONAL };
     let group = |logical: Option<LogicalType>, children: Vec<TypePtr>| {
         let group = Node::group_type_builder(name).with_logical_type(logical).with_fields(children);
-        group.with_repetition(repetition).with_id(Some(field.id)).build()
+        group.with_repetition(repetition).with_id(id).build()
     };
     let repeated = |name: &str, children: Vec<TypePtr>| {
         let group = Node::group_type_builder(name).with_repetition(Repetition::REPEATED);
         group.with_fields(children).build().map(Arc::new)
     };
     let node = match &field.data_type {
-        Type::Struct(fields) => match nodes(fields)? {
+        Type::Struct(fields) => match nodes(fields, stored)? {
             none if none.is_empty() => return Err(unstorable(field)),
             children => group(None, children)?,
         },
         Type::List(element) => group(
             Some(LogicalType::List),
-            vec![repeated("list", vec![node("element", element)?])?],
+            vec![repeated("list", vec![node("element", element, stored)?])?],
         )?,
         Type::Map { key, value } => {
-            let entry = repeated("key_value", vec![node("key", key)?, node("value", value)?])?;
+            let parts = vec![node("key", key, stored)?, node("value", value, stored)?];
+            let entry = repeated("key_value", parts)?;
             group(Some(LogicalType::Map), vec![entry])?
         }
         primitive => {
@@ -48,7 +57,7 @@ fn node(name: &str, field: &Field) -> Result<TypePtr> {
             if let Type::Decimal { precision, scale } = primitive {
                 leaf = leaf.with_precision((*precision).into()).with_scale((*scale).into());
             }
-            leaf.with_length(length).with_repetition(repetition).with_id(Some(field.id)).build()?
+            leaf.with_length(length).with_repetition(repetition).with_id(id).build()?
         }
     };
     Ok(Arc::new(node))

@@ -109,7 +109,10 @@ pub(super) fn partition_folder(partition: &Partition) -> String {
     };
     let folder = |(field, value): (&PartitionField, Option<&Value>)| {
         let text = value.and_then(|value| readable(field, value));
-        format!("{}={}/", plain(&field.name), plain(text.as_deref().unwrap_or("null")))
+        let name = plain(&field.name);
+        // Engines take a folder that starts with one of these for hidden, and never clean it.
+        let visible = if name.starts_with(['_', '.']) { "p" } else { "" };
+        format!("{visible}{name}={}/", plain(text.as_deref().unwrap_or("null")))
     };
     partition.fields().filter(|(field, _)| field.transform != Transform::Void).map(folder).collect()
 }

@@ -5,21 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
-use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use futures::{StreamExt, TryStreamExt};
-use parquet::schema::types::SchemaDescriptor;
-use rowmark_table::{
-    ArrowFlavor, DataFile, Error, Field, FileLayout, Ids, Partition, PartitionSpec, Result, Schema,
-    Storage, TableInfo, Type,
-};
+use rowmark_table::{DataFile, Error, FileLayout, Partition, Result};
 
 use super::data_file::DataFileWriter;
-use super::parquet_schema::parquet_schema;
-use super::partitioning::split_by_partition;
-use super::to_stored::to_stored;
-use crate::Progress;
-use crate::arrays::{batch_of, size_of_rows};
+use super::file_spec::FileSpec;
+use crate::arrays::size_of_rows;
 
 /// Small enough to prune well and to spread over cores, large enough to compress.
 pub(super) const MAX_GROUP_ROWS: usize = 131_072;
@@ -32,19 +24,6 @@ const MAX_FRAGMENTS: usize = 32;
 const FRAGMENT_ROWS: usize = 256;
 /// Finishing a file mostly waits for a sync.
 const CONCURRENT_FINISHES: usize = 16;
-
-/// What all files of one write have in common.
-pub(crate) struct FileSpec {
-    pub(super) schema: Schema,
-    pub(super) arrow_schema: SchemaRef,
-    pub(super) parquet_schema: SchemaDescriptor,
-    pub(super) partition_spec: Arc<PartitionSpec>,
-    pub(super) sort_order_id: Option<i32>,
-    pub(super) layout: FileLayout,
-    pub(super) storage: Arc<dyn Storage>,
-    pub(super) ids: Arc<dyn Ids>,
-    pub(super) progress: Arc<Progress>,
-}
 
 pub(crate) struct Writer {
     spec: Arc<FileSpec>,
@@ -72,46 +51,6 @@ struct Bucket {
     file: Option<DataFileWriter>,
 }
 
-impl FileSpec {
-    /// For rows that have `fields`: the table's columns, then any lineage columns.
-    pub(crate) fn new(
-        info: &TableInfo,
-        fields: Vec<Field>,
-        layout: FileLayout,
-        env: &rowmark_table::Environment,
-        progress: Arc<Progress>,
-    ) -> Result<Arc<Self>> {
-        let parquet_schema =
-            parquet_schema(&fields).map_err(|error| Error::unsupported(error.to_string()))?;
-        if parquet_schema.num_columns() == 0 {
-            return Err(Error::unsupported(format!(
-                "{} has no column that a file can store",
-                info.name
-            )));
-        }
-        Ok(Arc::new(Self {
-            arrow_schema: Arc::new(arrow::datatypes::Schema::new(
-                ArrowFlavor::File.fields(&fields),
-            )),
-            schema: Schema::new(fields),
-            parquet_schema,
-            partition_spec: info.partition_spec.clone(),
-            sort_order_id: Some(info.sort_order.id),
-            layout,
-            storage: env.storage.clone(),
-            ids: env.ids.clone(),
-            progress,
-        }))
-    }
-
-    /// A row group is measured before compression, so a file overshoots its target by little.
-    fn group_rows(&self, bucket: &Bucket) -> usize {
-        let bytes = self.layout.row_group_bytes.min(self.layout.target_file_bytes) as usize;
-        let row_bytes = (bucket.bytes / bucket.rows.max(1)).max(1);
-        (bytes / row_bytes).clamp(MIN_GROUP_ROWS, MAX_GROUP_ROWS)
-    }
-}
-
 impl Writer {
     pub(crate) fn new(spec: &Arc<FileSpec>) -> Self {
         let (buckets, bucket_of, finished) = Default::default();
@@ -120,19 +59,7 @@ impl Writer {
 
     /// `columns` are in the query flavour, one for each field of the spec.
     pub(crate) async fn write(&mut self, columns: &[ArrayRef], rows: usize) -> Result<()> {
-        let spec = self.spec.clone();
-        let stored = spec
-            .schema
-            .fields
-            .iter()
-            .zip(columns)
-            .filter(|(field, _)| field.data_type != Type::Void);
-        let stored =
-            stored.map(|(field, column)| to_stored(column, field)).collect::<Result<_>>()?;
-        let batch = batch_of(&spec.arrow_schema, stored, rows)?;
-        for (partition, rows) in
-            split_by_partition(batch, &spec.schema.fields, &spec.partition_spec)?
-        {
+        for (partition, rows) in self.spec.stored_rows(columns, rows)? {
             self.buffer(partition, rows).await?;
         }
         Ok(())
@@ -176,7 +103,7 @@ impl Writer {
         });
         self.buffered_bytes += self.buckets[index].push(batch)?;
         loop {
-            let group_rows = self.spec.group_rows(&self.buckets[index]);
+            let group_rows = self.buckets[index].group_rows(&self.spec.layout);
             if self.buckets[index].rows < group_rows {
                 break;
             }
@@ -218,6 +145,13 @@ impl Written {
 }
 
 impl Bucket {
+    /// A row group is measured before compression, so a file overshoots its target by little.
+    fn group_rows(&self, layout: &FileLayout) -> usize {
+        let bytes = layout.row_group_bytes.min(layout.target_file_bytes) as usize;
+        let row_bytes = (self.bytes / self.rows.max(1)).max(1);
+        (bytes / row_bytes).clamp(MIN_GROUP_ROWS, MAX_GROUP_ROWS)
+    }
+
     /// Returns the bytes that the bucket grew by.
     fn push(&mut self, batch: RecordBatch) -> Result<usize> {
         let bytes = batch.columns().iter().map(|column| size_of_rows(column)).sum::<usize>();

@@ -1,12 +1,16 @@
 //! Stands in for DataFusion's simplifier, with only the rewrites that are always right.
 
+use std::sync::Arc;
+
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchemaRef, Result, ScalarValue};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, lit};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::physical_plan::PhysicalExpr;
 
 use crate::kernel::Kernel;
 use crate::typed::fold;
@@ -52,6 +56,19 @@ impl OptimizerRule for FoldConstants {
                 .update_data(|expr| name.restore(expr)))
         })
     }
+}
+
+/// A planned expression, ready to be evaluated on batches of `schema` outside any plan.
+pub fn evaluator(
+    expr: Expr,
+    schema: &DFSchemaRef,
+    state: &SessionState,
+) -> Result<Arc<dyn PhysicalExpr>> {
+    let context = SimplifyContext::builder()
+        .with_schema(schema.clone())
+        .with_config_options(state.config_options().clone())
+        .build();
+    state.create_physical_expr(expr.transform_up(|part| simplify(part, &context))?.data, schema)
 }
 
 fn simplify(expr: Expr, context: &SimplifyContext) -> Result<Transformed<Expr>> {

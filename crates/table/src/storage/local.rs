@@ -4,12 +4,14 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Storage, Upload};
-use crate::{Error, Result};
+use super::{Listed, Storage, Upload};
+use crate::{Attempt, Error, Result};
 
 #[derive(Debug)]
 pub struct LocalStorage;
@@ -62,12 +64,39 @@ impl Storage for LocalStorage {
         .await
     }
 
-    async fn delete(&self, location: &str) -> Result<()> {
-        blocking("delete", location, |path| match fs::remove_file(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            other => other,
+    async fn publish(&self, location: &str, content: Bytes) -> Result<Attempt> {
+        let name = location.to_owned();
+        blocking("write", location, move |path| {
+            let (file, draft) = write_beside(path, &content)?;
+            // Unlike a rename, a link never replaces its target.
+            let linked = file.sync_all().map(|()| fs::hard_link(&draft, path));
+            let _ = fs::remove_file(&draft);
+            let unsure = |error: io::Error| {
+                Attempt::Unknown(Error::unavailable(format!("cannot write {name}: {error}")))
+            };
+            match linked? {
+                Ok(()) => {
+                    let synced = path.parent().map_or(Ok(()), sync_folder);
+                    Ok(synced.map_or_else(unsure, |()| Attempt::Committed))
+                }
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Attempt::Lost),
+                Err(error) if matches!(path.try_exists(), Ok(false)) => Err(error),
+                Err(error) => Ok(unsure(error)),
+            }
         })
         .await
+    }
+
+    async fn replace(&self, location: &str, content: Bytes) -> Result<()> {
+        blocking("write", location, move |path| {
+            let (_, draft) = write_beside(path, &content)?;
+            fs::rename(&draft, path).inspect_err(|_| drop(fs::remove_file(&draft)))
+        })
+        .await
+    }
+
+    async fn delete(&self, location: &str) -> Result<()> {
+        blocking("delete", location, |path| if_present(fs::remove_file(path)).map(drop)).await
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
@@ -76,6 +105,21 @@ impl Storage for LocalStorage {
             let mut files = Vec::new();
             list_into(&mut files, path, &prefix)?;
             files.sort();
+            Ok(files)
+        })
+        .await
+    }
+
+    async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
+        let first = first.to_owned();
+        blocking("list", folder, move |path| {
+            let mut files = Vec::new();
+            for entry in entries(path)? {
+                let entry = entry?;
+                let name = entry.file_name().into_string().ok().filter(|name| *name >= first);
+                files.extend(name.map(|name| listed(name, &entry.path())).transpose()?.flatten());
+            }
+            files.sort_by(|one, other| one.name.cmp(&other.name));
             Ok(files)
         })
         .await
@@ -136,6 +180,23 @@ fn create_file(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
+/// Writes `content` under a new, hidden name in the folder of `path`.
+fn write_beside(path: &Path, content: &[u8]) -> io::Result<(File, PathBuf)> {
+    static DRAFTS: AtomicU64 = AtomicU64::new(0);
+    let in_folder = || path.parent().is_some_and(Path::is_dir);
+    loop {
+        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        let draft = path.with_file_name(format!(".{}-{number}.tmp", std::process::id()));
+        let mut file = match create_file(&draft) {
+            // A process on another machine, or one that crashed, had the same id.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && in_folder() => continue,
+            file => file?,
+        };
+        file.write_all(content).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        return Ok((file, draft));
+    }
+}
+
 /// Unlike `fs::create_dir_all`, makes each new folder's name durable.
 fn create_folder(folder: &Path) -> io::Result<()> {
     let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
@@ -160,12 +221,27 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(Path::new(".").join(folder))?.sync_all() } else { Ok(()) }
 }
 
+fn entries(folder: &Path) -> io::Result<impl Iterator<Item = io::Result<fs::DirEntry>>> {
+    Ok(if_present(fs::read_dir(folder))?.into_iter().flatten())
+}
+
+fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// `None` for a folder, and for a file that has gone since its folder was read.
+fn listed(name: String, path: &Path) -> io::Result<Option<Listed>> {
+    Ok(if_present(fs::metadata(path))?.filter(fs::Metadata::is_file).map(|status| {
+        let modified = status.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Listed { name, size: status.len(), modified_ms: modified.map(|it| it.as_millis() as i64) }
+    }))
+}
+
 fn list_into(files: &mut Vec<String>, folder: &Path, prefix: &str) -> io::Result<()> {
-    let entries = match fs::read_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        entries => entries?,
-    };
-    for entry in entries {
+    for entry in entries(folder)? {
         let entry = entry?;
         let location = format!("{prefix}/{}", entry.file_name().to_string_lossy());
         if entry.file_type()?.is_dir() {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,8 +11,8 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use super::{Storage, Upload};
-use crate::{Error, Result};
+use super::{Listed, Storage, Upload};
+use crate::{Attempt, Error, Result};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -21,6 +22,8 @@ pub(crate) struct Staging {
     ledger: Arc<Ledger>,
     /// Shared by the calls that are making a file, and taken whole before discarding.
     creating: Arc<RwLock<()>>,
+    /// A published file belongs to the table at once, so it is counted but never discarded.
+    published_bytes: AtomicU64,
 }
 
 /// The size of each file, by location; `None` once the files have been discarded.
@@ -30,11 +33,12 @@ struct Ledger(Mutex<Option<HashMap<String, u64>>>);
 impl Staging {
     pub(crate) fn new(storage: Arc<dyn Storage>) -> Self {
         let ledger = Arc::new(Ledger(Mutex::new(Some(HashMap::new()))));
-        Self { storage, ledger, creating: Arc::default() }
+        Self { storage, ledger, creating: Arc::default(), published_bytes: AtomicU64::new(0) }
     }
 
     pub(crate) fn bytes_written(&self) -> u64 {
-        self.ledger.0.lock().iter().flat_map(HashMap::values).sum()
+        let staged: u64 = self.ledger.0.lock().iter().flat_map(HashMap::values).sum();
+        staged + self.published_bytes.load(Ordering::Relaxed)
     }
 
     /// Deletes every file, and refuses more from tasks that have not stopped yet. A file that
@@ -105,6 +109,19 @@ impl Storage for Staging {
         self.make(location, bytes, async move { storage.write(&path, content).await }).await
     }
 
+    async fn publish(&self, location: &str, content: Bytes) -> Result<Attempt> {
+        let bytes = content.len() as u64;
+        let attempt = self.storage.publish(location, content).await?;
+        if matches!(attempt, Attempt::Committed) {
+            self.published_bytes.fetch_add(bytes, Ordering::Relaxed);
+        }
+        Ok(attempt)
+    }
+
+    async fn replace(&self, location: &str, content: Bytes) -> Result<()> {
+        self.storage.replace(location, content).await
+    }
+
     async fn delete(&self, location: &str) -> Result<()> {
         self.storage.delete(location).await?;
         if let Some(files) = self.ledger.0.lock().as_mut() {
@@ -115,6 +132,10 @@ impl Storage for Staging {
 
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
         self.storage.list(folder).await
+    }
+
+    async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
+        self.storage.list_from(folder, first).await
     }
 }
 

@@ -72,6 +72,18 @@ impl Snapshot for Scripted {
         unreachable!()
     }
 
+    async fn restore(&self, _: &AsOf) -> Result<Arc<dyn Snapshot>> {
+        unreachable!()
+    }
+
+    async fn history(&self, _: Option<usize>) -> Result<Vec<CommitRecord>> {
+        unreachable!()
+    }
+
+    async fn details(&self) -> Result<Details> {
+        unreachable!()
+    }
+
     fn begin(&self, _: Arc<Change>, _: Arc<dyn Storage>) -> Result<Box<dyn Transaction>> {
         Ok(Box::new(self.clone()))
     }
