@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rowmark_table::{Alteration, ColumnPosition, Field, PartitionTerm, Place};
+use rowmark_table::{Alteration, AsOf, ColumnPosition, Field, PartitionTerm, Place};
 use sqlparser::ast::{Expr, Query};
 
-use crate::Name;
+use crate::{Name, Sql};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Define {
@@ -31,6 +31,10 @@ pub enum Define {
         if_exists: bool,
         purge: bool,
     },
+    RestoreTable {
+        name: Name,
+        to: RestorePoint,
+    },
     CreateView(CreateView),
     DropView {
         name: Name,
@@ -39,14 +43,23 @@ pub enum Define {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub enum RestorePoint {
+    /// A number, a branch or a tag.
+    Version(AsOf),
+    Time(Box<Expr>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct CreateTable {
     pub name: Name,
     pub creation: Creation,
-    /// Empty exactly when there is a `query`.
+    /// Empty when there is a `query`. With neither, the table is the one that lies at `location`.
     pub columns: Vec<Column>,
     /// The word after `USING`.
     pub format: Option<Name>,
     pub partitioned_by: Vec<(PartitionTerm, Option<Place>)>,
+    /// The columns of `CLUSTER BY`.
+    pub clustered_by: Vec<Name>,
     pub location: Option<String>,
     /// With `COMMENT` under the key `comment`.
     pub properties: BTreeMap<String, String>,
@@ -64,9 +77,9 @@ pub enum Creation {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
-    /// The field, still without the value of its `default`.
+    /// The field, still without its `default`. A generated or identity column has its formula.
     pub field: Field,
-    pub default: Option<Expr>,
+    pub default: Option<Sql>,
     pub place: Option<Place>,
 }
 
@@ -78,6 +91,7 @@ pub struct AlterTable {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant)]
 pub enum AlterStep {
     Ready(Alteration, Option<Place>),
     /// Becomes an [`Alteration`] once the column's default is evaluated.
@@ -86,6 +100,11 @@ pub enum AlterStep {
         column: Box<Column>,
         position: Option<ColumnPosition>,
     },
+    /// Becomes an [`Alteration`] once the default is evaluated.
+    SetDefault {
+        column: Name,
+        default: Sql,
+    },
 }
 
 impl AlterStep {
@@ -93,6 +112,7 @@ impl AlterStep {
         match self {
             Self::Ready(_, place) => *place,
             Self::AddColumn { column, .. } => column.place,
+            Self::SetDefault { column, .. } => column.place,
         }
     }
 }

@@ -53,6 +53,8 @@ pub struct Assignment {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Merge {
+    /// `WITH SCHEMA EVOLUTION`
+    pub evolves_schema: bool,
     pub source: TableFactor,
     pub on: Expr,
     /// In the order written. The parser has checked that each action suits its kind of row, and

@@ -3,18 +3,23 @@
 mod ddl;
 mod dialect;
 mod dml;
+mod expression;
 mod name;
 mod parse;
 mod script;
 mod statement;
 mod types;
 
-pub use ddl::{AlterStep, AlterTable, Column, CreateTable, CreateView, Creation, Define, ViewBody};
+pub use ddl::{
+    AlterStep, AlterTable, Column, CreateTable, CreateView, Creation, Define, RestorePoint,
+    ViewBody,
+};
 pub use dml::{
     Assignment, Dml, DmlAction, Insert, InsertColumns, Merge, MergeAction, MergeClause, MergeRows,
 };
+pub use expression::{Sql, names_in};
 pub use name::{Name, place_of};
-pub use parse::{parse, parse_sort_order};
+pub use parse::{parse, parse_expression, parse_sort_order};
 pub use script::{Piece, Splitter};
 pub use sqlparser::ast;
 pub use statement::{Describe, ExplainSubject, Listing, Show, Statement};

@@ -6,14 +6,18 @@ mod create;
 mod cursor;
 mod dml;
 mod inspect;
+mod properties;
 mod query;
+mod restore;
 mod setting;
 mod terms;
+mod text;
 
 use rowmark_table::{Error, Result, SortTerm};
+use sqlparser::ast::Expr;
 
 use self::cursor::Cursor;
-use crate::{Define, ExplainSubject, Statement};
+use crate::{Define, ExplainSubject, Name, Statement};
 
 /// Statements of Spark, Iceberg and Delta that we do not run, by their first words.
 const REFUSED: &[&str] = &[
@@ -35,7 +39,6 @@ const REFUSED: &[&str] = &[
     "OPTIMIZE",
     "REORG",
     "REPAIR TABLE",
-    "RESTORE",
     "REVOKE",
     "UNCACHE",
     "VACUUM",
@@ -60,6 +63,14 @@ pub fn parse_sort_order(text: &str) -> Result<Vec<SortTerm>> {
     Ok(terms)
 }
 
+/// Parses an expression that a table stores.
+pub fn parse_expression(text: &str) -> Result<Expr> {
+    let mut cursor = Cursor::new(text)?;
+    let expr = cursor.expr()?;
+    cursor.expect_end()?;
+    Ok(expr)
+}
+
 impl Cursor<'_> {
     fn statement(&mut self) -> Result<Statement> {
         if let Some(subject) = self.query_or_dml()? {
@@ -78,6 +89,8 @@ impl Cursor<'_> {
             self.comment_on().map(Statement::Define)
         } else if self.eat("DROP") {
             self.drop_object().map(Statement::Define)
+        } else if self.eat("RESTORE") {
+            self.restore().map(Statement::Define)
         } else if self.eat("USE") {
             self.use_namespace()
         } else if self.eat("SET") {
@@ -131,11 +144,22 @@ impl Cursor<'_> {
     }
 
     fn use_namespace(&mut self) -> Result<Statement> {
+        if let Some(catalog) = self.catalog()? {
+            return Ok(Statement::Use(catalog));
+        }
         // A namespace may itself be called `schema`.
-        if self.is_word_at(1) && !self.eat("CATALOG") {
+        if self.is_word_at(1) {
             self.eat_namespace_keyword();
         }
         Ok(Statement::Use(self.name()?))
+    }
+
+    /// `CATALOG name`, where the name may be a string.
+    fn catalog(&mut self) -> Result<Option<Name>> {
+        if !self.is_name_or_string_at(1) || !self.eat("CATALOG") {
+            return Ok(None);
+        }
+        self.name_or_string(&[]).map(Some)
     }
 
     fn eat_namespace_keyword(&mut self) -> bool {

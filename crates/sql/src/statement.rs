@@ -63,5 +63,7 @@ pub enum Describe {
     Namespace { name: Name, extended: bool },
     Table { name: Name, extended: bool },
     Column { table: Name, column: Name },
+    History { table: Name, limit: Option<usize> },
+    Detail(Name),
     Query(Box<Query>),
 }

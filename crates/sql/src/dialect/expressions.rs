@@ -93,6 +93,11 @@ fn after_word(parser: &mut Parser, word: Ident) -> Parsed<Option<Expr>> {
         ) => |parser, name| {
             Ok(typed_string(&name, parser.parse_literal_string()?, parser.get_current_token().span))
         },
+        // A stored constraint has a space between any two tokens, even within `X'1F'`.
+        ("X", Token::SingleQuotedString(_)) => |parser, name| {
+            let digits = Value::HexStringLiteral(parser.parse_literal_string()?);
+            Ok(Expr::Value(digits.with_span(name.span.union(&parser.get_current_token().span))))
+        },
         ("INTERVAL", Token::SingleQuotedString(_) | Token::Number(..)) => interval,
         ("INTERVAL", Token::Minus | Token::Plus)
             if is_unit(&parser.peek_nth_token_ref(3).token) =>

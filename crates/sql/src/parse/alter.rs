@@ -1,19 +1,18 @@
 //! `ALTER TABLE` and `COMMENT ON`.
 
-use rowmark_table::{Alteration, ColumnPosition, Result, WriteDistribution};
+use rowmark_table::{Alteration, ColumnPosition, Constraint, Result, WriteDistribution};
 
 use super::Cursor;
 use crate::{AlterStep, AlterTable, Define};
 
 const REFUSED: &[&str] = &[
-    "ADD CONSTRAINT",
-    "CLUSTER BY",
+    "ADD FOREIGN KEY",
+    "ADD PRIMARY KEY",
     "CREATE BRANCH",
     "CREATE OR REPLACE BRANCH",
     "CREATE OR REPLACE TAG",
     "CREATE TAG",
     "DROP BRANCH",
-    "DROP CONSTRAINT",
     "DROP FEATURE",
     "DROP IDENTIFIER FIELDS",
     "DROP TAG",
@@ -60,6 +59,11 @@ impl Cursor<'_> {
             self.eat("IF EXISTS");
             let keys = self.parenthesized(Self::property_key)?;
             vec![AlterStep::Ready(Alteration::UnsetProperties(keys), None)]
+        } else if self.eat("CLUSTER BY") {
+            vec![self.step(|cursor| {
+                let columns = cursor.clustering()?.into_iter().map(|column| column.parts);
+                Ok(Alteration::ClusterBy(columns.collect()))
+            })?]
         } else if self.eat("WRITE") {
             vec![self.step(Self::write_order)?]
         } else {
@@ -94,6 +98,12 @@ impl Cursor<'_> {
             self.loose_list(Self::add_column)
         } else if self.eat("PARTITION FIELD") {
             Ok(vec![self.add_partition_field()?])
+        } else if self.eat("CONSTRAINT") {
+            Ok(vec![self.step(Self::add_constraint)?])
+        } else if self.is_at("CHECK") {
+            Err(self
+                .unexpected()
+                .with_hint("a constraint has a name: ADD CONSTRAINT name CHECK (...)"))
         } else {
             self.refuse("ALTER TABLE ... ADD", &["PARTITION", "IF NOT EXISTS PARTITION"])
                 .map_err(|error| error.with_hint("a partition exists as soon as it has rows"))?;
@@ -111,11 +121,27 @@ impl Cursor<'_> {
             })
         } else if self.eat("PARTITION FIELD") {
             Ok(vec![self.drop_partition_field()?])
+        } else if self.eat("CONSTRAINT") {
+            let if_exists = self.eat("IF EXISTS");
+            let drop = |cursor: &mut Self| {
+                Ok(Alteration::DropConstraint { name: cursor.word()?, if_exists })
+            };
+            Ok(vec![self.step(drop)?])
         } else {
             self.refuse("ALTER TABLE ... DROP", &["PARTITION", "IF EXISTS PARTITION"])
                 .map_err(|error| error.with_hint("DELETE of a whole partition rewrites nothing"))?;
             Err(self.unexpected())
         }
+    }
+
+    fn add_constraint(&mut self) -> Result<Alteration> {
+        let name = self.word()?;
+        self.refuse("ADD CONSTRAINT ...", &["FOREIGN KEY", "PRIMARY KEY", "UNIQUE"])?;
+        self.expect("CHECK")?;
+        let condition = self.stored_in_parentheses()?.text;
+        self.refuse("ADD CONSTRAINT ...", &["NOT ENFORCED"])?;
+        self.eat("ENFORCED");
+        Ok(Alteration::AddConstraint(Constraint { name, condition }))
     }
 
     fn add_column(&mut self) -> Result<AlterStep> {
@@ -143,21 +169,28 @@ impl Cursor<'_> {
     }
 
     fn alter_column(&mut self) -> Result<AlterStep> {
-        self.step(|cursor| {
-            let column = cursor.name()?.parts;
-            cursor.refuse("ALTER COLUMN ...", &["SET NOT NULL", "SET DEFAULT", "DROP DEFAULT"])?;
-            Ok(if cursor.eat("TYPE") {
-                Alteration::WidenColumn { column, to: cursor.data_type()? }
-            } else if cursor.eat("COMMENT") {
-                Alteration::CommentColumn { column, comment: cursor.string()? }
-            } else if cursor.eat("DROP NOT NULL") {
-                Alteration::DropNotNull { column }
-            } else if let Some(position) = cursor.position()? {
-                Alteration::MoveColumn { column, position }
-            } else {
-                return Err(cursor.unexpected());
-            })
-        })
+        let (start, name) = (self.span(), self.name()?);
+        self.refuse("ALTER COLUMN ...", &["SYNC IDENTITY"])?;
+        if self.eat("SET DEFAULT") {
+            return Ok(AlterStep::SetDefault { column: name, default: self.default_value()? });
+        }
+        let column = name.parts;
+        let alteration = if self.eat("TYPE") {
+            Alteration::WidenColumn { column, to: self.data_type()? }
+        } else if self.eat("COMMENT") {
+            Alteration::CommentColumn { column, comment: self.string()? }
+        } else if self.eat("SET NOT NULL") {
+            Alteration::SetNotNull { column }
+        } else if self.eat("DROP NOT NULL") {
+            Alteration::DropNotNull { column }
+        } else if self.eat("DROP DEFAULT") {
+            Alteration::SetDefault { column, sql: None, value: None }
+        } else if let Some(position) = self.position()? {
+            Alteration::MoveColumn { column, position }
+        } else {
+            return Err(self.unexpected());
+        };
+        Ok(AlterStep::Ready(alteration, self.place_since(start)))
     }
 
     fn add_partition_field(&mut self) -> Result<AlterStep> {

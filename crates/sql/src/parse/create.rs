@@ -6,7 +6,7 @@ use rowmark_table::{Error, PartitionTerm, Place, Result, Transform};
 use sqlparser::tokenizer::Token;
 
 use super::Cursor;
-use crate::{CreateTable, CreateView, Creation, Define, ViewBody};
+use crate::{CreateTable, CreateView, Creation, Define, Name, ViewBody};
 
 impl Cursor<'_> {
     pub(super) fn create(&mut self) -> Result<Define> {
@@ -109,6 +109,7 @@ impl Cursor<'_> {
             columns: Vec::new(),
             format: None,
             partitioned_by: Vec::new(),
+            clustered_by: Vec::new(),
             location: None,
             properties: BTreeMap::new(),
             query: None,
@@ -121,7 +122,6 @@ impl Cursor<'_> {
             "CREATE TABLE ...",
             &[
                 "CLONE",
-                "CLUSTER BY",
                 "DEEP CLONE",
                 "DEFAULT COLLATION",
                 "LIKE",
@@ -140,8 +140,9 @@ impl Cursor<'_> {
         if self.eat("AS") || self.is_at_query() {
             table.query = Some(self.query()?);
         }
+        let replaces = matches!(creation, Creation::Replace | Creation::CreateOrReplace);
         match (table.columns.is_empty(), table.query.is_some()) {
-            (true, false) => {
+            (true, false) if table.location.is_none() || replaces => {
                 Err(self.unexpected_instead_of("a list of columns, or AS and a query"))
             }
             (false, true) => Err(Error::invalid(
@@ -170,6 +171,11 @@ impl Cursor<'_> {
             self.parenthesized(|cursor| cursor.partition_field(table))?;
         } else if self.eat("CLUSTERED BY") {
             table.partitioned_by.push((self.buckets()?, place));
+        } else if self.eat("CLUSTER BY") {
+            if !table.clustered_by.is_empty() {
+                return twice("CLUSTER BY");
+            }
+            table.clustered_by = self.clustering()?;
         } else if self.eat("COMMENT") {
             add_properties(
                 &mut table.properties,
@@ -181,7 +187,17 @@ impl Cursor<'_> {
         } else {
             return Ok(false);
         }
+        if !table.clustered_by.is_empty() && !table.partitioned_by.is_empty() {
+            let error = Error::invalid("a table has CLUSTER BY or partitions, not both");
+            return Err(error.at(place));
+        }
         Ok(true)
+    }
+
+    /// What follows `CLUSTER BY`.
+    pub(super) fn clustering(&mut self) -> Result<Vec<Name>> {
+        self.refuse("CLUSTER BY", &["AUTO"])?;
+        if self.eat("NONE") { Ok(Vec::new()) } else { self.parenthesized(Self::name) }
     }
 
     /// A transform or, as in Hive, one more column with its type.

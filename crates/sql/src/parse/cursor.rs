@@ -1,7 +1,5 @@
 //! A place in the tokens of one statement, and the errors that point at it.
 
-use std::collections::BTreeMap;
-
 use rowmark_table::{Error, Place, Result, nearest_name};
 use sqlparser::ast::{Expr, Ident};
 use sqlparser::keywords::Keyword;
@@ -47,6 +45,10 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn is_word_at(&self, ahead: usize) -> bool {
         matches!(self.token_at(ahead), Token::Word(_))
+    }
+
+    pub(super) fn is_name_or_string_at(&self, ahead: usize) -> bool {
+        matches!(self.token_at(ahead), Token::Word(_) | Token::SingleQuotedString(_))
     }
 
     pub(super) fn is_keyword_at(&self, ahead: usize, keyword: &str) -> bool {
@@ -174,6 +176,32 @@ impl<'a> Cursor<'a> {
         Ok(Name::from_idents(&idents))
     }
 
+    /// A name, or a string that stands for the last part of one, after `qualifier`.
+    pub(super) fn name_or_string(&mut self, qualifier: &[&str]) -> Result<Name> {
+        let place = self.place();
+        let Some(last) = self.optional_string() else { return self.name() };
+        let parts = qualifier.iter().map(ToString::to_string).chain([last]).collect();
+        Ok(Name { parts, place })
+    }
+
+    /// A `bigint` that `accept` takes. The error for any other says that `expected` was.
+    pub(super) fn whole_number<T>(
+        &mut self,
+        expected: &str,
+        accept: impl FnOnce(i64) -> Option<T>,
+    ) -> Result<T> {
+        let sign = if *self.token_at(0) == Token::Minus { "-" } else { "" };
+        let number = match self.token_at(sign.len()) {
+            Token::Number(digits, _) => {
+                format!("{sign}{}", digits.trim_end_matches('L')).parse().ok()
+            }
+            _ => None,
+        };
+        let number = number.and_then(accept).ok_or_else(|| self.unexpected_instead_of(expected))?;
+        (0..=sign.len()).for_each(|_| self.parser.advance_token());
+        Ok(number)
+    }
+
     pub(super) fn optional_string(&mut self) -> Option<String> {
         let Token::SingleQuotedString(text) = self.token_at(0) else {
             return None;
@@ -185,44 +213,6 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn string(&mut self) -> Result<String> {
         self.optional_string().ok_or_else(|| self.unexpected_instead_of("a string in quotes"))
-    }
-
-    /// `(key = value, ...)`, where each `=` is optional.
-    pub(super) fn properties(&mut self) -> Result<BTreeMap<String, String>> {
-        let mut properties = BTreeMap::new();
-        self.parenthesized(|cursor| {
-            let (place, key) = (cursor.place(), cursor.property_key()?);
-            cursor.eat_token(&Token::Eq);
-            match properties.insert(key.clone(), cursor.property_value()?) {
-                Some(_) => Err(Error::invalid(format!("'{key}' is given twice")).at(place)),
-                None => Ok(()),
-            }
-        })?;
-        Ok(properties)
-    }
-
-    pub(super) fn property_key(&mut self) -> Result<String> {
-        if let Some(key) = self.optional_string() {
-            return Ok(key);
-        }
-        let key = self.name()?.parts.join(".");
-        if *self.token_at(0) == Token::Minus {
-            return Err(self
-                .unexpected_instead_of("`=`")
-                .with_hint("put a key with a `-` in quotes"));
-        }
-        Ok(key)
-    }
-
-    fn property_value(&mut self) -> Result<String> {
-        let value = match self.token_at(0) {
-            Token::Number(digits, _) => digits.clone(),
-            _ if self.is_at("TRUE") => "true".into(),
-            _ if self.is_at("FALSE") => "false".into(),
-            _ => return self.string(),
-        };
-        self.parser.advance_token();
-        Ok(value)
     }
 
     /// The span of the next token.

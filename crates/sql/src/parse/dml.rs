@@ -46,7 +46,7 @@ impl Cursor<'_> {
         let table = self.name()?;
         let partition = self.eat("PARTITION").then(|| self.parenthesized(Self::partition_value));
         let partition = partition.transpose()?.unwrap_or_default();
-        self.refuse("INSERT ...", &["IF NOT EXISTS", "REPLACE WHERE", "DEFAULT VALUES"])?;
+        self.refuse("INSERT ...", &["IF NOT EXISTS", "DEFAULT VALUES"])?;
         let columns = if self.eat("BY NAME") {
             InsertColumns::ByName
         } else if *self.token_at(0) == Token::LParen && !self.is_at_query() {
@@ -54,6 +54,7 @@ impl Cursor<'_> {
         } else {
             InsertColumns::ByPosition
         };
+        self.refuse("INSERT ...", &["REPLACE WHERE", "REPLACE USING", "REPLACE ON"])?;
         let insert = Insert { overwrite, partition, columns, query: *self.query()? };
         Ok(Dml { table, alias: None, action: DmlAction::Insert(Box::new(insert)) })
     }
@@ -112,7 +113,10 @@ impl Cursor<'_> {
     }
 
     fn merge(&mut self) -> Result<Dml> {
-        self.refuse("MERGE", &["WITH SCHEMA EVOLUTION"])?;
+        let evolves_schema = self.eat("WITH");
+        if evolves_schema {
+            self.expect("SCHEMA EVOLUTION")?;
+        }
         self.expect("INTO")?;
         let (table, alias) = self.target()?;
         self.expect("USING")?;
@@ -132,7 +136,8 @@ impl Cursor<'_> {
             }
             clauses.push(clause);
         }
-        Ok(Dml { table, alias, action: DmlAction::Merge(Box::new(Merge { source, on, clauses })) })
+        let merge = Merge { evolves_schema, source, on, clauses };
+        Ok(Dml { table, alias, action: DmlAction::Merge(Box::new(merge)) })
     }
 
     fn merge_clause(&mut self) -> Result<MergeClause> {

@@ -6,6 +6,9 @@ use sqlparser::tokenizer::Token;
 use super::Cursor;
 use crate::{Describe, Listing, Name, Show, Statement};
 
+/// In the statements that come from Delta, `'path'` is short for ``delta.`path` ``.
+const PATH: &[&str] = &["delta"];
+
 impl Cursor<'_> {
     pub(super) fn show(&mut self) -> Result<Statement> {
         let show = if self.eat_any(&["NAMESPACES", "DATABASES", "SCHEMAS"]) {
@@ -74,8 +77,13 @@ impl Cursor<'_> {
         if starts_query && self.eat("QUERY") || !self.is_at("TABLE") && self.is_at_query() {
             return Ok(Statement::Describe(Describe::Query(self.query()?)));
         }
-        if self.is_word_at(1) {
-            self.refuse("DESCRIBE", &["DETAIL", "FUNCTION", "HISTORY", "PROCEDURE"])?;
+        if self.is_name_or_string_at(1) {
+            self.refuse("DESCRIBE", &["FUNCTION", "PROCEDURE"])?;
+            if self.eat("DETAIL") {
+                return Ok(Statement::Describe(Describe::Detail(self.name_or_string(PATH)?)));
+            } else if self.eat("HISTORY") {
+                return self.history().map(Statement::Describe);
+            }
         }
         let is_namespace = self.is_word_at(1) && !self.eat("TABLE") && self.eat_namespace_keyword();
         let extended = self.is_word_at(1) && self.eat_any(&["EXTENDED", "FORMATTED"]);
@@ -91,5 +99,13 @@ impl Cursor<'_> {
         } else {
             Describe::Column { table: name, column: self.name()? }
         }))
+    }
+
+    fn history(&mut self) -> Result<Describe> {
+        let table = self.name_or_string(PATH)?;
+        let limit = self
+            .eat("LIMIT")
+            .then(|| self.whole_number("a number of commits", |count| count.try_into().ok()));
+        Ok(Describe::History { table, limit: limit.transpose()? })
     }
 }

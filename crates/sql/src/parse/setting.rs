@@ -1,7 +1,7 @@
 //! `SET` and `RESET`. Keys and values need no quotes, whatever characters they hold.
 
 use rowmark_table::Result;
-use sqlparser::tokenizer::{Location, Span, Token};
+use sqlparser::tokenizer::{Span, Token};
 
 use super::Cursor;
 use crate::{Name, Show, Statement, place_of};
@@ -13,9 +13,9 @@ impl Cursor<'_> {
         }
         if self.is_word_at(1) {
             self.refuse("SET", &["ROLE", "VAR", "VARIABLE"])?;
-            if self.eat("CATALOG") {
-                return Ok(Statement::Use(self.name()?));
-            }
+        }
+        if let Some(catalog) = self.catalog()? {
+            return Ok(Statement::Use(catalog));
         }
         if self.eat("TIME ZONE") {
             self.refuse("SET TIME ZONE", &["INTERVAL", "LOCAL"])?;
@@ -60,16 +60,8 @@ impl Cursor<'_> {
         let text = match first.token {
             Token::SingleQuotedString(text) if span == first.span => text,
             Token::Word(word) if span == first.span => word.value,
-            _ => self.sql[offset(self.sql, span.start)..offset(self.sql, span.end)].into(),
+            _ => self.text_of(span).into(),
         };
         Ok((text, span))
     }
-}
-
-/// The byte at which `location` lies.
-fn offset(sql: &str, location: Location) -> usize {
-    let lines_before = sql.split_inclusive('\n').take((location.line as usize).saturating_sub(1));
-    let line_start: usize = lines_before.map(str::len).sum();
-    let before = sql[line_start..].chars().take((location.column as usize).saturating_sub(1));
-    line_start + before.map(char::len_utf8).sum::<usize>()
 }

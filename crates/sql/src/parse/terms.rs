@@ -59,14 +59,9 @@ impl Cursor<'_> {
 
     /// A count of buckets or a width, which other engines hold in a signed integer.
     pub(super) fn positive_number(&mut self) -> Result<u32> {
-        let number = match self.token_at(0) {
-            Token::Number(digits, _) => digits.parse::<i32>().ok().filter(|number| *number > 0),
-            _ => None,
-        };
-        let number = number
-            .ok_or_else(|| self.unexpected_instead_of("a whole number from 1 to 2147483647"))?;
-        self.parser.advance_token();
-        Ok(number.unsigned_abs())
+        self.whole_number("a whole number from 1 to 2147483647", |number| {
+            i32::try_from(number).ok().filter(|number| *number > 0).map(i32::unsigned_abs)
+        })
     }
 
     fn transform_argument(&mut self) -> Result<Argument> {

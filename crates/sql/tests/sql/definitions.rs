@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
-use rowmark_sql::{AlterStep, CreateTable, Creation, Define, Statement, ViewBody};
+use rowmark_sql::{AlterStep, CreateTable, Creation, Define, RestorePoint, Statement, ViewBody};
 use rowmark_table::{
-    Alteration, ColumnPosition, PartitionTerm, SortTerm, Transform, Type, WriteDistribution,
+    Alteration, AsOf, ColumnPosition, Formula, Identity, PartitionTerm, SortTerm, Transform, Type,
+    WriteDistribution,
 };
 
 use crate::{parsed, path};
@@ -12,12 +13,12 @@ fn define(sql: &str) -> Define {
     define
 }
 
-fn create(sql: &str) -> CreateTable {
+pub fn create(sql: &str) -> CreateTable {
     let Define::CreateTable(table) = define(sql) else { panic!("{sql} creates no table") };
     *table
 }
 
-fn alterations(action: &str) -> Vec<Alteration> {
+pub fn alterations(action: &str) -> Vec<Alteration> {
     let Define::AlterTable(alter) = define(&format!("ALTER TABLE t {action}")) else {
         panic!("{action}")
     };
@@ -25,6 +26,9 @@ fn alterations(action: &str) -> Vec<Alteration> {
         AlterStep::Ready(alteration, _) => alteration,
         AlterStep::AddColumn { parent, column, position } => {
             Alteration::AddColumn { parent, field: column.field, position }
+        }
+        AlterStep::SetDefault { column, default } => {
+            Alteration::SetDefault { column: column.parts, sql: Some(default.text), value: None }
         }
     };
     alter.steps.into_iter().map(alteration).collect()
@@ -50,7 +54,7 @@ fn create_table_takes_its_clauses_in_any_order() {
         (&Type::Long, true, Some("key"))
     );
     assert_eq!(
-        (check.default.as_ref().unwrap().to_string().as_str(), check.field.required),
+        (check.default.as_ref().unwrap().text.as_str(), check.field.required),
         ("1 + 1", true)
     );
     assert_eq!(
@@ -240,4 +244,69 @@ fn a_view_is_a_query_or_files() {
     };
     let expected = properties([("path", "p"), ("header", "true")]);
     assert!(matches!(view.body, ViewBody::Files { options, .. } if options == expected));
+}
+
+#[test]
+fn a_location_alone_names_a_table_that_is_there() {
+    let table = create("CREATE TABLE IF NOT EXISTS t USING delta LOCATION '/x'");
+    assert_eq!((table.columns, table.query, table.location), (vec![], None, Some("/x".into())));
+}
+
+#[test]
+fn clustering_is_a_list_of_columns_or_none() {
+    let table = create("CREATE TABLE t CLUSTER BY (a, s.x) AS SELECT 1");
+    let columns = vec![path("a"), path("s.x")];
+    assert_eq!(table.clustered_by.into_iter().map(|it| it.parts).collect::<Vec<_>>(), columns);
+    assert_eq!(alterations("CLUSTER BY (a, s.x)"), [Alteration::ClusterBy(columns)]);
+    assert_eq!(alterations("CLUSTER BY NONE"), [Alteration::ClusterBy(vec![])]);
+    assert_eq!(alterations("CLUSTER BY (none)"), [Alteration::ClusterBy(vec![path("none")])]);
+}
+
+#[test]
+fn an_identity_counts_from_one_by_one_unless_told_otherwise() {
+    for (clause, start, step, allows_explicit) in [
+        ("ALWAYS AS IDENTITY", 1, 1, false),
+        ("BY DEFAULT AS IDENTITY (START WITH 0)", 0, 1, true),
+        ("ALWAYS AS IDENTITY (INCREMENT BY -2 START WITH 10L)", 10, -2, false),
+        ("ALWAYS AS IDENTITY (START WITH -9223372036854775808 INCREMENT BY 3)", i64::MIN, 3, false),
+    ] {
+        let table = create(&format!("CREATE TABLE t (id BIGINT GENERATED {clause} NOT NULL)"));
+        let identity = Identity { start, step, allows_explicit, last: None };
+        assert_eq!(table.columns[0].field.formula, Some(Formula::Identity(identity)), "{clause}");
+        assert!(table.columns[0].field.required);
+    }
+}
+
+#[test]
+fn defaults_and_constraints_come_and_go() {
+    use Alteration::*;
+    assert_eq!(
+        alterations("ALTER COLUMN a SET DEFAULT 1+1, b DROP DEFAULT, s.x SET NOT NULL"),
+        [
+            SetDefault { column: path("a"), sql: Some("1+1".into()), value: None },
+            SetDefault { column: path("b"), sql: None, value: None },
+            SetNotNull { column: path("s.x") },
+        ]
+    );
+    for (clause, if_exists) in [("c", false), ("IF EXISTS `c`", true)] {
+        let expected = [DropConstraint { name: "c".into(), if_exists }];
+        assert_eq!(alterations(&format!("DROP CONSTRAINT {clause}")), expected);
+    }
+}
+
+#[test]
+fn restore_goes_to_a_version_a_reference_or_a_time() {
+    let restored = |sql: &str| match define(sql) {
+        Define::RestoreTable { name, to } => (name.parts.join("."), to),
+        other => panic!("{other:?}"),
+    };
+    for (sql, name, version) in [
+        ("RESTORE TABLE db.t TO VERSION AS OF 3", "db.t", AsOf::Version(3)),
+        ("RESTORE delta.`/x` FOR SYSTEM_VERSION AS OF '0'", "delta./x", AsOf::Version(0)),
+        ("restore table.t to for version as of 'v1';", "table.t", AsOf::Reference("v1".into())),
+    ] {
+        assert_eq!(restored(sql), (name.into(), RestorePoint::Version(version)));
+    }
+    let (_, to) = restored("RESTORE t TIMESTAMP AS OF '2024-05-01'");
+    assert!(matches!(to, RestorePoint::Time(time) if time.to_string() == "'2024-05-01'"));
 }

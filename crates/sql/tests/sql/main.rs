@@ -3,6 +3,7 @@
 
 mod definitions;
 mod errors;
+mod expressions;
 mod scripts;
 mod session;
 mod writes;

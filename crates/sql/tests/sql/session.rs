@@ -34,7 +34,10 @@ fn use_has_synonyms_that_are_also_names() {
         ("USE a.b", "a.b"),
         ("USE DATABASE a", "a"),
         ("USE schema", "schema"),
+        ("USE catalog", "catalog"),
+        ("USE CATALOG workspace", "workspace"),
         ("SET CATALOG local", "local"),
+        ("SET CATALOG 'local'", "local"),
     ] {
         assert!(matches!(parsed(sql), Statement::Use(used) if used.parts == path(name)), "{sql}");
     }
@@ -74,9 +77,19 @@ fn describe_tells_its_keywords_from_tables_of_the_same_name() {
             format!("column {column} of {table}")
         }
         Statement::Describe(Describe::Query(query)) => query.to_string(),
+        Statement::Describe(Describe::History { table, limit }) => {
+            format!("history of {table} {limit:?}")
+        }
+        Statement::Describe(Describe::Detail(table)) => format!("detail of {table}"),
         other => panic!("{other:?}"),
     };
     assert_eq!(described("DESC history"), "table history false");
+    assert_eq!(described("DESC detail.t"), "table detail.t false");
+    assert_eq!(described("DESC TABLE history a"), "column a of history");
+    assert_eq!(described("DESC HISTORY history"), "history of history None");
+    assert_eq!(described("DESCRIBE HISTORY '/x' LIMIT 0"), "history of delta.`/x` Some(0)");
+    assert_eq!(described("DESCRIBE DETAIL db.detail"), "detail of db.detail");
+    assert_eq!(described("desc detail \"/x\""), "detail of delta.`/x`");
     assert_eq!(described("DESC query"), "table query false");
     assert_eq!(described("DESCRIBE TABLE EXTENDED db.t"), "table db.t true");
     assert_eq!(described("DESCRIBE TABLE extended"), "table extended false");

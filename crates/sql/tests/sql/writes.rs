@@ -149,3 +149,14 @@ fn explain_takes_a_query_or_a_write() {
         Statement::Explain { analyze: true, subject: ExplainSubject::Dml(_) }
     ));
 }
+
+#[test]
+fn only_a_merge_that_says_so_evolves_the_schema() {
+    for (words, expected) in [("", false), ("WITH SCHEMA EVOLUTION", true)] {
+        let sql = format!("MERGE {words} INTO t USING s ON a = b WHEN MATCHED THEN UPDATE SET *");
+        let Statement::Dml(Dml { action: DmlAction::Merge(merge), .. }) = parsed(&sql) else {
+            panic!("{sql}")
+        };
+        assert_eq!(merge.evolves_schema, expected);
+    }
+}
