@@ -16,6 +16,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::writer::datum::GenericDatumWriter;
 use apache_avro::{Codec, DeflateSettings, Schema};
 use bytes::Bytes;
+use flate2::Crc;
 use rowmark_table::{Environment, Error, Result};
 
 pub(crate) use apache_avro::types::Value as Avro;
@@ -25,6 +26,8 @@ pub(crate) use schema::{Layout, list_of, map_of, record_of, sanitize};
 const MAGIC: &[u8] = b"Obj\x01";
 const SCHEMA_KEY: &str = "avro.schema";
 const CODEC_KEY: &str = "avro.codec";
+/// Readers pass over keys that they do not know. Of the codecs that all have, none has a checksum.
+const CHECKSUM_KEY: &str = "rowmark.crc32";
 const BLOCK_BYTES: usize = 64 << 10;
 
 type Header = HashMap<String, Avro>;
@@ -45,6 +48,9 @@ impl Container {
     pub async fn open(content: Bytes, path: &str, env: &Environment) -> Result<Self> {
         let corrupt = |fault: Fault| Error::corrupt(path, fault);
         let (header, marker, blocks) = split_header(&content).map_err(corrupt)?;
+        if fails_checksum(&header, &marker, blocks) {
+            return Err(corrupt("it fails its checksum".into()));
+        }
         let schema = text(&header, SCHEMA_KEY).ok_or_else(|| corrupt("it has no schema".into()))?;
         let layout = Layout::of(schema, env).await.map_err(|it| corrupt(it.message().into()))?;
         Ok(Self { blocks: content.slice_ref(blocks), header, layout, marker })
@@ -91,7 +97,7 @@ impl Container {
 /// Writes files that share a schema and a header.
 pub(crate) struct ContainerWriter {
     layout: Arc<Layout>,
-    header: Vec<u8>,
+    header: Header,
     marker: Marker,
 }
 
@@ -107,10 +113,18 @@ impl ContainerWriter {
             .into_iter()
             .chain(properties)
             .map(|(key, text)| (key.to_owned(), Avro::Bytes(text.into_bytes())));
-        let mut header = MAGIC.to_vec();
-        encode(&header_schema(), &Avro::Map(properties.collect()), &mut header)?;
-        header.extend(marker);
-        Ok(Self { layout, header, marker })
+        Ok(Self { layout, header: properties.collect(), marker })
+    }
+
+    /// All that comes before `blocks`. Its length does not depend on them.
+    fn start(&self, blocks: &[u8]) -> Result<Vec<u8>> {
+        let mut header = self.header.clone();
+        let checksum = checksum(&header, &self.marker, blocks);
+        header.insert(CHECKSUM_KEY.into(), Avro::Bytes(checksum.into_bytes()));
+        let mut start = MAGIC.to_vec();
+        encode(&header_schema(), &Avro::Map(header), &mut start)?;
+        start.extend(self.marker);
+        Ok(start)
     }
 
     /// One file of the first `records`: as many as it takes to reach `target_bytes`, or all of
@@ -122,7 +136,7 @@ impl ContainerWriter {
     ) -> Result<(Bytes, usize)> {
         let writer = GenericDatumWriter::builder(&self.layout.by_id).validate(false).build();
         let writer = writer.map_err(Error::internal)?;
-        let mut file = self.header.clone();
+        let (start_bytes, mut blocks) = (self.start(&[])?.len(), Vec::new());
         let mut written = 0;
         // A file cut between two blocks looks whole. Only one with a target size, a manifest, has
         // its entries counted elsewhere; any other gets a single block.
@@ -131,7 +145,9 @@ impl ContainerWriter {
         } else {
             target_bytes.clamp(1, BLOCK_BYTES)
         };
-        while records.peek().is_some() && (written == 0 || file.len() < target_bytes) {
+        while records.peek().is_some()
+            && (written == 0 || start_bytes + blocks.len() < target_bytes)
+        {
             let (mut block, mut count) = (Vec::new(), 0);
             while block.len() < block_bytes
                 && let Some(record) = records.next()
@@ -142,13 +158,13 @@ impl ContainerWriter {
             let codec = Codec::Deflate(DeflateSettings::default());
             codec.compress(&mut block).map_err(Error::internal)?;
             for number in [count, block.len()] {
-                encode(&Schema::Long, &long(number as u64), &mut file)?;
+                encode(&Schema::Long, &long(number as u64), &mut blocks)?;
             }
-            file.extend(block);
-            file.extend(self.marker);
+            blocks.extend(block);
+            blocks.extend(self.marker);
             written += count;
         }
-        Ok((file.into(), written))
+        Ok(([self.start(&blocks)?, blocks].concat().into(), written))
     }
 }
 
@@ -158,6 +174,25 @@ fn split_header(content: &[u8]) -> Result<(Header, Marker, &[u8]), Fault> {
         (Ok(Avro::Map(header)), Some((marker, blocks))) => Ok((header, *marker, blocks)),
         _ => Err("its header is damaged or cut short".into()),
     }
+}
+
+/// The marker, a colon, and the CRC-32 of the schema, the codec's name and the blocks, in hex.
+fn checksum(header: &Header, marker: &Marker, blocks: &[u8]) -> String {
+    let mut crc = Crc::new();
+    for key in [SCHEMA_KEY, CODEC_KEY] {
+        crc.update(text(header, key).unwrap_or_default().as_bytes());
+    }
+    crc.update(blocks);
+    format!("{:032x}:{:08x}", u128::from_be_bytes(*marker), crc.sum())
+}
+
+/// A tool that rewrites a file may copy its header, but draws a new marker. The checksum that it
+/// copied is then another file's.
+fn fails_checksum(header: &Header, marker: &Marker, blocks: &[u8]) -> bool {
+    text(header, CHECKSUM_KEY).is_some_and(|stored| {
+        let actual = checksum(header, marker, blocks);
+        stored.split(':').next() == actual.split(':').next() && stored != actual
+    })
 }
 
 fn header_schema() -> Schema {

@@ -13,16 +13,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use rowmark_table::{Attempt, Change, Error, History, Result, Storage, Transaction, Winners};
+use rowmark_table::{
+    Attempt, Change, Error, History, Result, Storage, Transaction, Winners, lies_within,
+};
 
 use crate::context::Context;
+use crate::history::ours;
 use crate::manifest::ContentFile;
 use crate::metadata::NewMetadataFile;
 use crate::properties::CommitSettings;
 use crate::purge::own_folders;
 use crate::snapshot::Anchor;
 use crate::store::load_head;
-use crate::{MetadataFile, blocking, lies_within};
+use crate::{MetadataFile, blocking};
 use history::{Fate, Sent};
 use snapshot::NewSnapshot;
 
@@ -86,7 +89,9 @@ impl IcebergTransaction {
         let mut snapshot = None;
         if let Some(id) = self.snapshot_id {
             let (change, time) = (&self.change, metadata.last_updated_ms);
-            let new = NewSnapshot::of(change, &delete_files, id, time, &settings, &context).await?;
+            let mut new =
+                NewSnapshot::of(change, &delete_files, id, time, &settings, &context).await?;
+            ours::record(change, self.anchor.base.is_none(), &mut new.stored);
             writes.extend(new.files().map(|(path, content)| (path.to_owned(), content.clone())));
             metadata.advance(new.stored.clone());
             snapshot = Some(new);

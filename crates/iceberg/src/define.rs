@@ -1,6 +1,8 @@
 //! Creating, replacing and altering a table: from one version of its metadata to the next.
 
 mod columns;
+mod fit;
+mod formulas;
 mod partitioning;
 mod properties;
 mod sorting;
@@ -10,7 +12,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowmark_table::{
-    Alteration, Error, Field, NameCase, Result, Schema, TableDefinition, Transform, Type,
+    Alteration, Error, Field, NameCase, Properties, Result, Schema, TableDefinition, Transform,
+    Type,
 };
 use uuid::Uuid;
 
@@ -18,7 +21,8 @@ use crate::metadata::{
     FIRST_PARTITION_FIELD_ID, NameMapping, Order, SpecField, StoredSchema, TableMetadata,
 };
 use crate::properties::{CURRENT_SNAPSHOT_ID, FILE_FORMAT, FORMAT_VERSION, INT_MAX};
-use crate::write_rules::COMPRESSION;
+pub(crate) use fit::unproven;
+use formulas::not_in_iceberg;
 
 /// What Spark gives a table that asks for no version.
 const DEFAULT_FORMAT_VERSION: u8 = 2;
@@ -58,16 +62,19 @@ pub(crate) fn replace(
     case: NameCase,
 ) -> Result<TableMetadata> {
     validity::check_ids_remain(base)?;
+    if !definition.clustered_by.is_empty() {
+        return Err(no_clustering());
+    }
     let mut metadata = base.clone();
     metadata.remove_main_branch();
     metadata.location = definition.location.clone().unwrap_or(metadata.location);
     // Spark falls back to gzip where this is not said.
-    metadata.properties.entry(COMPRESSION.into()).or_insert("zstd".into());
+    metadata.properties.entry(Properties::CODEC.into()).or_insert("zstd".into());
     let spec = base.default_spec_fields().to_vec();
     let mut editor = Editor { metadata, schema: Schema::default(), evolved_from: None, spec, case };
 
     let previous = base.schema_by_id(base.current_schema_id);
-    editor.define_columns(&definition.schema, previous.map(|it| it.columns.as_ref()));
+    editor.define_columns(&definition.schema, previous.map(|it| it.columns.as_ref()))?;
     editor.define_partitioning(&definition.partitioned_by)?;
     editor.set_order(&[], None)?;
     // SHOW CREATE TABLE prints these two, and what it prints must run.
@@ -110,6 +117,13 @@ impl Editor {
             CommentColumn { column, comment } => self.comment_column(column, comment),
             MoveColumn { column, position } => self.move_column(column, position),
             DropNotNull { column } => self.drop_not_null(column),
+            SetNotNull { column } => self.set_not_null(column),
+            SetDefault { column, sql, value } => {
+                self.set_default(column, sql.as_deref(), value.as_ref())
+            }
+            AddConstraint(_) => Err(not_in_iceberg("ADD CONSTRAINT")),
+            DropConstraint { .. } => Err(not_in_iceberg("DROP CONSTRAINT")),
+            ClusterBy(_) => Err(no_clustering()),
             AddPartitionField { term, name } => self.add_partition_field(term, name.as_deref()),
             DropPartitionField(term) => self.drop_partition_field(term),
             WriteOrder { terms, distribution } => self.set_order(terms, *distribution),
@@ -179,6 +193,10 @@ impl Editor {
         };
         Err(Error::invalid(format!("cannot {purpose} by `{name}`: {fault}")))
     }
+}
+
+fn no_clustering() -> Error {
+    not_in_iceberg("CLUSTER BY").with_hint("ALTER TABLE ... WRITE ORDERED BY sets a sort order")
 }
 
 fn dotted_name(field: &Field, parents: &[&Field]) -> String {

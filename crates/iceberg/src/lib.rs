@@ -8,6 +8,7 @@ mod commit;
 mod context;
 mod define;
 mod delete_index;
+mod history;
 mod locations;
 mod manifest;
 mod metadata;
@@ -21,7 +22,6 @@ mod store;
 mod table;
 mod write_rules;
 
-pub use locations::{absolute_location, lies_within};
 pub use metadata::MetadataFile;
 pub use path_table::{PathOptions, open_path};
 pub use properties::FORMAT_VERSION;

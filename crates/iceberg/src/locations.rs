@@ -1,42 +1,6 @@
-//! How locations are spelt, compared and mapped.
+//! Where the files of a table that was moved are now.
 
-use std::path::{Component, Path, PathBuf};
-
-use rowmark_table::{Error, ErrorKind, Result, local_path};
-
-/// The location that a table records for `path`: `file://` and the absolute path, with nothing
-/// escaped. A URL of another store stays as it is.
-pub fn absolute_location(path: &str) -> Result<String> {
-    let Ok(local) = local_path(path) else { return Ok(path.trim_end_matches('/').to_owned()) };
-    let refusal =
-        |cause: String| Error::invalid(format!("'{path}' is no usable location: {cause}"));
-    let absolute = std::path::absolute(local).map_err(|error| refusal(error.to_string()))?;
-    let resolved = resolve_parents(&absolute);
-    let text = resolved.to_str().ok_or_else(|| refusal("its full path is not UTF-8".into()))?;
-    Ok(format!("file://{text}"))
-}
-
-/// Links stay as they were given, except where `..` leads out of one.
-fn resolve_parents(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            resolved = resolved.canonicalize().unwrap_or(resolved);
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-    }
-    resolved
-}
-
-/// Whether `location` is `folder` or lies below it, however the two spell the local disk.
-pub fn lies_within(location: &str, folder: &str) -> bool {
-    let comparable = |location: &str| local_path(location).unwrap_or_else(|_| location.into());
-    let (location, folder) = (comparable(location), comparable(folder));
-    let rest = location.strip_prefix(&folder).ok().filter(|_| folder.components().next().is_some());
-    rest.is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))
-}
+use rowmark_table::{Error, ErrorKind, Result};
 
 /// Where the files that a table's metadata names are to be found.
 #[derive(Clone, Debug, Hash)]

@@ -77,6 +77,9 @@ pub(crate) struct TableMetadata {
     pub metadata_log: Vec<MetadataLogEntry>,
     #[serde(flatten)]
     pub other: JsonObject,
+    /// The file that holds this metadata, or for a draft the file that it comes from.
+    #[serde(skip)]
+    pub source: String,
 }
 
 impl TableMetadata {
@@ -94,6 +97,7 @@ impl TableMetadata {
             }
         };
         check_version(metadata.format_version.into(), path)?;
+        path.clone_into(&mut metadata.source);
         metadata.fill_in_version_1();
         metadata.check().map_err(|fault| Error::corrupt(path, fault))?;
         Ok(metadata)
@@ -190,6 +194,13 @@ impl TableMetadata {
         let mut orders = self.sort_orders.iter();
         let order = orders.find(|order| order.order_id == self.default_sort_order_id);
         order.map_or(&[], |order| &order.fields)
+    }
+
+    /// Known only while the log reaches back to the file that a catalog numbers 0.
+    pub fn created_ms(&self) -> Option<i64> {
+        let oldest = self.metadata_log.first().map(|it| (&it.metadata_file, it.timestamp_ms));
+        let (file, time) = oldest.unwrap_or((&self.source, self.last_updated_ms));
+        (version_in_name(file) == Some(0)).then_some(time)
     }
 
     /// The statistics and partition statistics files.

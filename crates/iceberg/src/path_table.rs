@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use itertools::Itertools;
-use rowmark_table::{AsOf, Environment, Error, ErrorKind, Result, Snapshot, Table};
+use rowmark_table::{
+    AsOf, Environment, Error, ErrorKind, Result, Snapshot, Table, absolute_location, lies_within,
+};
 
+use crate::MetadataFile;
 use crate::context::Origin;
 use crate::locations::Whereabouts;
 use crate::metadata::{is_metadata_file, version_in_name};
 use crate::snapshot::IcebergSnapshot;
-use crate::{MetadataFile, absolute_location};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PathOptions {
@@ -51,7 +53,7 @@ impl Table for PathTable {
         let folder = holder.strip_suffix("/metadata").unwrap_or(holder);
         let whereabouts = if self.options.allow_moved_paths {
             Whereabouts::Moved { from: file.table_location().into(), to: folder.into() }
-        } else if crate::lies_within(file.location(), file.table_location()) {
+        } else if lies_within(file.location(), file.table_location()) {
             Whereabouts::AsRecorded
         } else {
             Whereabouts::PerhapsMoved

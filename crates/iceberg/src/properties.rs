@@ -1,12 +1,8 @@
-//! Reading table properties. A value that makes no sense is an error, never the default.
+//! The table properties that only Iceberg has.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-use std::str::FromStr;
-use std::time::Duration;
 
-use rowmark_table::{Error, Result, RetryPolicy};
+use rowmark_table::{Properties, Result};
 
 use crate::metadata::TableMetadata;
 
@@ -17,10 +13,7 @@ pub(crate) const FILE_FORMAT: &str = "format";
 
 /// Other engines parse most numbers as 32-bit ones.
 pub(crate) const INT_MAX: u32 = i32::MAX as u32;
-pub(crate) const LONG_MAX: u64 = i64::MAX as u64;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Properties<'a>(pub &'a BTreeMap<String, String>);
+const LONG_MAX: u64 = i64::MAX as u64;
 
 /// How metadata is written.
 #[derive(Debug)]
@@ -32,58 +25,6 @@ pub(crate) struct CommitSettings {
     pub manifest_bytes: usize,
     /// How many small manifests it takes to merge them; `None` is never.
     pub merge_count: Option<usize>,
-}
-
-impl<'a> Properties<'a> {
-    /// `parse` gets the value in lower case. `expected` ends the sentence "it must be".
-    pub fn get<T>(
-        self,
-        key: &str,
-        expected: impl Display,
-        parse: impl FnOnce(&str) -> Option<T>,
-    ) -> Result<Option<T>> {
-        let Some(value) = self.0.get(key) else { return Ok(None) };
-        let refusal = || {
-            Error::invalid(format!("the table property {key} is '{value}', but must be {expected}"))
-        };
-        parse(&value.to_ascii_lowercase()).map(Some).ok_or_else(refusal)
-    }
-
-    pub fn flag(self, key: &str) -> Result<Option<bool>> {
-        self.get(key, "true or false", |value| value.parse().ok())
-    }
-
-    pub fn number<T>(self, key: &str, range: RangeInclusive<T>) -> Result<Option<T>>
-    where
-        T: FromStr + PartialOrd + Display,
-    {
-        let expected = format_args!("a whole number from {} to {}", range.start(), range.end());
-        self.get(key, expected, |value| value.parse().ok().filter(|it| range.contains(it)))
-    }
-
-    /// The keys that start with `prefix`, each with the rest of it.
-    pub fn keys_under(self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.0.keys().filter_map(move |key| Some((key.as_str(), key.strip_prefix(prefix)?)))
-    }
-
-    pub fn allows_deleting_files(self) -> Result<bool> {
-        Ok(self.flag("gc.enabled")?.unwrap_or(true))
-    }
-
-    pub fn retry(self) -> Result<RetryPolicy> {
-        let time = |key: &str, default: Duration| {
-            let millis = self.number(&format!("commit.retry.{key}"), 0..=INT_MAX)?;
-            Ok::<_, Error>(millis.map_or(default, |millis| Duration::from_millis(millis.into())))
-        };
-        let default = RetryPolicy::default();
-        let min_wait = time("min-wait-ms", default.min_wait)?;
-        Ok(RetryPolicy {
-            max_retries: self.number("commit.retry.num-retries", 0..=INT_MAX)?,
-            min_wait,
-            max_wait: time("max-wait-ms", default.max_wait.max(min_wait))?,
-            total_time: time("total-timeout-ms", default.total_time)?,
-        })
-    }
 }
 
 impl CommitSettings {
@@ -106,6 +47,10 @@ impl CommitSettings {
             merge_count: merges.then_some(count.unwrap_or(100) as usize),
         })
     }
+}
+
+pub(crate) fn allows_deleting_files(properties: &BTreeMap<String, String>) -> Result<bool> {
+    Ok(Properties(properties).flag("gc.enabled")?.unwrap_or(true))
 }
 
 pub(crate) fn data_folder(metadata: &TableMetadata) -> String {

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use rowmark_table::{Environment, Error, ErrorKind, Result, Storage};
+use rowmark_table::{Environment, Error, ErrorKind, Result, Storage, lies_within};
 
+use crate::MetadataFile;
 use crate::context::{Context, Origin};
 use crate::locations::Whereabouts;
 use crate::manifest::{manifests_of, read_manifest};
 use crate::metadata::TableMetadata;
-use crate::properties::{Properties, data_folder, metadata_folder};
-use crate::{MetadataFile, lies_within};
+use crate::properties::{allows_deleting_files, data_folder, metadata_folder};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -26,7 +26,7 @@ impl Purge {
     /// Deletes nothing yet. What a missing or damaged manifest listed cannot be found, and stays.
     pub async fn plan(name: &str, file: &MetadataFile, env: &Environment) -> Result<Self> {
         let metadata = &file.metadata;
-        if !Properties(&metadata.properties).allows_deleting_files()? {
+        if !allows_deleting_files(&metadata.properties)? {
             return Err(Error::invalid(format!(
                 "cannot purge {name}: its gc.enabled is false, so other tables may use its files"
             ))

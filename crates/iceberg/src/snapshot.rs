@@ -7,15 +7,17 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use itertools::Itertools;
 use rowmark_table::{
-    Alteration, AsOf, Change, Error, Filter, NameCase, Result, ScanPlan, Snapshot, SortField,
-    SortOrder, Storage, TableDefinition, TableInfo, Transaction, WriteRules,
+    Alteration, AsOf, Change, CommitRecord, Constraint, Details, Error, Filter, NameCase, Result,
+    ScanPlan, Schema, Snapshot, SortField, SortOrder, Storage, TableDefinition, TableInfo,
+    Transaction, WriteRules,
 };
 
 use crate::commit::IcebergTransaction;
 use crate::context::{Context, Origin};
+use crate::manifest::{manifests_of, read_manifests};
 use crate::metadata::{MAIN_BRANCH, NameMapping, StoredSnapshot, TableMetadata};
 use crate::properties::{CURRENT_SNAPSHOT_ID, FILE_FORMAT, FORMAT_VERSION};
-use crate::{MetadataFile, MetadataStore, define, plan, reserved, write_rules};
+use crate::{MetadataFile, MetadataStore, define, history, plan, reserved, write_rules};
 
 #[derive(Debug)]
 pub(crate) struct IcebergSnapshot {
@@ -24,7 +26,13 @@ pub(crate) struct IcebergSnapshot {
     snapshot: Option<Arc<StoredSnapshot>>,
     /// Or why the state is read-only.
     anchor: Result<Anchor>,
-    is_draft: bool,
+    draft: Option<Draft>,
+}
+
+#[derive(Debug, Default)]
+struct Draft {
+    unproven: Vec<Constraint>,
+    notices: Vec<String>,
 }
 
 /// Where a commit on top of a state goes.
@@ -62,7 +70,7 @@ impl IcebergSnapshot {
             ))
             .with_hint("only a table in a catalog can be changed safely")),
         };
-        Self::build(Context::new(origin, metadata.clone(), schema.clone()), snapshot, anchor, false)
+        Self::build(Context::new(origin, metadata.clone(), schema.clone()), snapshot, anchor, None)
     }
 
     pub fn draft(
@@ -71,14 +79,19 @@ impl IcebergSnapshot {
         anchor: Anchor,
     ) -> Result<Arc<dyn Snapshot>> {
         let snapshot = metadata.current_snapshot().cloned();
-        Self::build(Context::current(origin, Arc::new(metadata))?, snapshot, Ok(anchor), true)
+        let context = Context::current(origin, Arc::new(metadata))?;
+        let draft = match snapshot.as_ref().zip(anchor.base.as_ref()) {
+            Some((rows, base)) => Draft::of(rows, &base.metadata, &context)?,
+            None => Draft::default(),
+        };
+        Self::build(context, snapshot, Ok(anchor), Some(draft))
     }
 
     fn build(
         context: Arc<Context>,
         snapshot: Option<Arc<StoredSnapshot>>,
         anchor: Result<Anchor>,
-        is_draft: bool,
+        draft: Option<Draft>,
     ) -> Result<Arc<dyn Snapshot>> {
         let metadata = &context.metadata;
         // A bad mapping fails the scan, and leaves it possible to set a good one.
@@ -93,9 +106,12 @@ impl IcebergSnapshot {
             sort_order: sort_order(metadata),
             properties: listed_properties(metadata),
             name_mapping: name_mapping.map(|mapping| mapping.fields().into()),
+            clustering: Vec::new(),
+            ignores_field_ids: false,
+            converts_calendars: false,
             row_lineage: (metadata.format_version >= 3).then(reserved::row_lineage),
         };
-        Ok(Arc::new(Self { info, context, snapshot, anchor, is_draft }))
+        Ok(Arc::new(Self { info, context, snapshot, anchor, draft }))
     }
 
     fn redefined(
@@ -107,6 +123,27 @@ impl IcebergSnapshot {
     }
 }
 
+impl Draft {
+    /// For a draft that comes from `base`, and has the rows of the snapshot `rows`.
+    fn of(rows: &StoredSnapshot, base: &TableMetadata, context: &Context) -> Result<Self> {
+        let schema = &context.schema.columns;
+        if base.current_id() == Some(rows.snapshot_id) {
+            let unproven = define::unproven(schema, &base.current_schema()?.columns)?;
+            return Ok(Self { unproven, notices: Vec::new() });
+        }
+        let written = rows.schema_id.and_then(|id| base.schema_by_id(id)).map(|it| &it.columns);
+        let unknown = Schema::default();
+        let unproven = define::unproven(schema, written.map_or(&unknown, Arc::as_ref))?;
+        let notice = written.is_some_and(|written| written != schema).then(|| {
+            let name = &context.name;
+            format!(
+                "{name} keeps its present columns, which are not those of the restored snapshot"
+            )
+        });
+        Ok(Self { unproven, notices: notice.into_iter().collect() })
+    }
+}
+
 #[async_trait]
 impl Snapshot for IcebergSnapshot {
     fn info(&self) -> &TableInfo {
@@ -114,7 +151,7 @@ impl Snapshot for IcebergSnapshot {
     }
 
     fn is_draft(&self) -> bool {
-        self.is_draft
+        self.draft.is_some()
     }
 
     async fn plan(&self, filter: &Filter) -> Result<ScanPlan> {
@@ -140,13 +177,48 @@ impl Snapshot for IcebergSnapshot {
         self.redefined(|metadata| define::replace(metadata, definition, case))
     }
 
+    async fn restore(&self, to: &AsOf) -> Result<Arc<dyn Snapshot>> {
+        let Context { env, name, metadata, .. } = self.context.as_ref();
+        let missing = || Error::not_found(format!("{name} has no snapshot to go back to"));
+        let earlier = find_snapshot(metadata, to, name)?.ok_or_else(missing)?;
+        let id = earlier.snapshot_id;
+        let refusal =
+            |error: Error| error.context(format!("cannot restore {name} to the snapshot {id}"));
+        // The commit itself reads no manifest, and must not leave a table that nobody can read.
+        let list = manifests_of(Some(earlier), &self.context).await.map_err(refusal)?;
+        read_manifests(&list, &self.context).await.map_err(refusal)?;
+        let draft = self.redefined(|metadata| {
+            let mut metadata = metadata.clone();
+            metadata.last_updated_ms = env.clock.now_ms().max(metadata.last_updated_ms);
+            metadata.move_main_branch(id, metadata.last_updated_ms);
+            Ok(metadata)
+        });
+        draft.map_err(refusal)
+    }
+
+    fn unproven(&self) -> Vec<Constraint> {
+        self.draft.as_ref().map(|draft| draft.unproven.clone()).unwrap_or_default()
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.draft.as_ref().map(|draft| draft.notices.clone()).unwrap_or_default()
+    }
+
+    async fn history(&self, limit: Option<usize>) -> Result<Vec<CommitRecord>> {
+        Ok(history::commits(self.snapshot.as_deref(), &self.context.metadata, limit))
+    }
+
+    async fn details(&self) -> Result<Details> {
+        history::details(self.snapshot.as_ref(), &self.context).await
+    }
+
     fn begin(
         &self,
         change: Arc<Change>,
         storage: Arc<dyn Storage>,
     ) -> Result<Box<dyn Transaction>> {
         let (anchor, context) = (self.anchor.clone()?, self.context.clone());
-        Ok(Box::new(IcebergTransaction::new(anchor, context, self.is_draft, change, storage)?))
+        Ok(Box::new(IcebergTransaction::new(anchor, context, self.is_draft(), change, storage)?))
     }
 }
 

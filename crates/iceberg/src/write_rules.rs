@@ -1,32 +1,29 @@
 //! What a table's definition and properties ask of a writer.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rowmark_table::{
-    Codec, Error, Field, FileLayout, MetricsMode, Result, Schema, Transform, Type, WriteMode,
-    WriteRules,
+    Codec, Error, Field, FileLayout, LayoutDefaults, MetricsMode, Properties, Result, Schema,
+    Transform, Type, WriteMode, WriteRules,
 };
 
 use crate::context::Context;
 use crate::metadata::{NameMapping, TableMetadata};
-use crate::properties::{CommitSettings, INT_MAX, LONG_MAX, Properties, data_folder};
+use crate::properties::{CommitSettings, INT_MAX, data_folder};
 
 pub(crate) const DATA_FORMAT: &str = "write.format.default";
-pub(crate) const COMPRESSION: &str = "write.parquet.compression-codec";
-
 pub(crate) const METRICS_PREFIX: &str = "write.metadata.metrics.column.";
-const BLOOM_PREFIX: &str = "write.parquet.bloom-filter-enabled.column.";
-const BLOOM_RATE_PREFIX: &str = "write.parquet.bloom-filter-fpp.column.";
 
 /// The properties whose keys end in a column's dotted name.
 pub(crate) const COLUMN_PREFIXES: [&str; 5] = [
     METRICS_PREFIX,
-    BLOOM_PREFIX,
-    BLOOM_RATE_PREFIX,
+    Properties::BLOOM_PREFIX,
+    Properties::BLOOM_RATE_PREFIX,
     "write.parquet.bloom-filter-ndv.column.",
     "write.parquet.stats-enabled.column.",
 ];
 
+const DEFAULT_CODEC: Codec = Codec::Zstd;
 const DEFAULT_METRICS: MetricsMode = MetricsMode::Truncate(16);
 
 pub(crate) fn of(context: &Context) -> Result<WriteRules> {
@@ -85,83 +82,32 @@ pub(crate) fn from_properties(metadata: &TableMetadata, schema: &Schema) -> Resu
         update_mode: mode("update")?,
         merge_mode: mode("merge")?,
         marks_refusal: None,
+        removal_refusal: None,
+        constraints: Vec::new(),
+        empty_is_null: BTreeSet::new(),
+        change_feed: None,
         layout: layout(metadata, schema)?,
         retry: properties.retry()?,
     })
 }
 
 fn layout(metadata: &TableMetadata, schema: &Schema) -> Result<FileLayout> {
-    let properties = Properties(&metadata.properties);
-    let bytes =
-        |key, default| Ok::<_, Error>(properties.number(key, 1..=LONG_MAX)?.unwrap_or(default));
-    let size = |key, default| {
-        Ok::<_, Error>(properties.number(key, 1..=INT_MAX)?.unwrap_or(default) as usize)
-    };
-    let codec = codec(properties)?;
-    let delta_integers = properties.flag("rowmark.parquet.delta-integers")?;
-    let ids = column_ids(schema);
-    Ok(FileLayout {
-        folder: data_folder(metadata),
-        target_file_bytes: bytes("write.target-file-size-bytes", 512 << 20)?,
-        row_group_bytes: bytes("write.parquet.row-group-size-bytes", 128 << 20)?,
-        page_bytes: size("write.parquet.page-size-bytes", 1 << 20)?,
-        page_rows: size("write.parquet.page-row-limit", 20_000)?,
-        codec,
-        compression_level: compression_level(properties, codec)?,
+    let defaults = LayoutDefaults {
+        target_file_bytes: 512 << 20,
+        codec: DEFAULT_CODEC,
         // Readers of version 2 may be too old to decode them.
-        delta_integers: delta_integers.unwrap_or(metadata.format_version >= 3),
-        bloom_filters: bloom_filters(properties, &ids)?,
-        metrics: metrics(metadata, schema, &ids)?,
-    })
-}
-
-pub(crate) fn codec(properties: Properties) -> Result<Codec> {
-    let expected = "zstd, snappy, gzip, lz4, lz4_raw, brotli or uncompressed";
-    let codec = properties.get(COMPRESSION, expected, |name| match name {
-        "zstd" => Some(Codec::Zstd),
-        "snappy" => Some(Codec::Snappy),
-        "gzip" => Some(Codec::Gzip),
-        "lz4" => Some(Codec::Lz4),
-        "lz4_raw" => Some(Codec::Lz4Raw),
-        "brotli" => Some(Codec::Brotli),
-        "uncompressed" => Some(Codec::Uncompressed),
-        _ => None,
-    })?;
-    Ok(codec.unwrap_or(Codec::Zstd))
-}
-
-fn compression_level(properties: Properties, codec: Codec) -> Result<Option<i32>> {
-    let levels = match codec {
-        Codec::Zstd => 1..=22,
-        Codec::Gzip => 0..=9,
-        Codec::Brotli => 0..=11,
-        Codec::Uncompressed | Codec::Snappy | Codec::Lz4 | Codec::Lz4Raw => return Ok(None),
+        delta_integers: metadata.format_version >= 3,
     };
-    properties.number("write.parquet.compression-level", levels)
+    let layout =
+        Properties(&metadata.properties).layout(data_folder(metadata), schema, defaults)?;
+    Ok(FileLayout { metrics: metrics(metadata, schema)?, ..layout })
 }
 
-fn bloom_filters(properties: Properties, ids: &HashMap<String, i32>) -> Result<BTreeMap<i32, f64>> {
-    let mut filters = BTreeMap::new();
-    for (key, column) in properties.keys_under(BLOOM_PREFIX) {
-        if properties.flag(key)? == Some(true) {
-            filters.extend(ids.get(column).map(|id| (*id, 0.01)));
-        }
-    }
-    for (key, column) in properties.keys_under(BLOOM_RATE_PREFIX) {
-        let parse = |rate: &str| rate.parse().ok().filter(|rate| 0.0 < *rate && *rate < 1.0);
-        let rate = properties.get(key, "a number between 0 and 1", parse)?;
-        if let Some((filter, rate)) = ids.get(column).and_then(|id| filters.get_mut(id)).zip(rate) {
-            *filter = rate;
-        }
-    }
-    Ok(filters)
+pub(crate) fn codec(metadata: &TableMetadata) -> Result<Codec> {
+    Ok(Properties(&metadata.properties).codec(Properties::CODEC)?.unwrap_or(DEFAULT_CODEC))
 }
 
-fn metrics(
-    metadata: &TableMetadata,
-    schema: &Schema,
-    ids: &HashMap<String, i32>,
-) -> Result<BTreeMap<i32, MetricsMode>> {
+fn metrics(metadata: &TableMetadata, schema: &Schema) -> Result<BTreeMap<i32, MetricsMode>> {
     let properties = Properties(&metadata.properties);
     let chosen = metrics_mode(properties, "write.metadata.metrics.default")?;
     let limit = "write.metadata.metrics.max-inferred-column-defaults";
@@ -178,6 +124,7 @@ fn metrics(
             *mode = Some(DEFAULT_METRICS);
         }
     }
+    let ids: HashMap<String, i32> = schema.dotted_names().into_iter().collect();
     for (key, column) in properties.keys_under(METRICS_PREFIX) {
         let chosen = metrics_mode(properties, key)?.flatten();
         if let Some(mode) = ids.get(column).and_then(|id| modes.get_mut(id)) {
@@ -205,22 +152,4 @@ fn primitives_by_depth(fields: Vec<&Field>) -> Vec<i32> {
     let own = fields.iter().filter(|it| !it.data_type.is_nested() && it.data_type != Type::Void);
     let within = fields.iter().flat_map(|field| primitives_by_depth(field.children()));
     own.map(|field| field.id).chain(within).collect()
-}
-
-/// Every field, by the dotted name that properties and partition fields know it by.
-pub(crate) fn dotted_names(schema: &Schema) -> Vec<(String, i32)> {
-    fn names(fields: Vec<&Field>, prefix: &str) -> Vec<(String, i32)> {
-        let within = |field: &Field| {
-            let name = format!("{prefix}{}", field.name);
-            let mut found = names(field.children(), &format!("{name}."));
-            found.push((name, field.id));
-            found
-        };
-        fields.into_iter().flat_map(within).collect()
-    }
-    names(schema.fields.iter().collect(), "")
-}
-
-fn column_ids(schema: &Schema) -> HashMap<String, i32> {
-    dotted_names(schema).into_iter().collect()
 }

@@ -19,7 +19,7 @@ use rowmark_table::{
 use super::puffin;
 use crate::context::Context;
 use crate::manifest::ContentFile;
-use crate::properties::{Properties, data_folder};
+use crate::properties::data_folder;
 use crate::reserved::{FILE_PATH_ID, POS_ID, position_delete_columns};
 use crate::write_rules;
 
@@ -47,7 +47,7 @@ fn vectors(marks: &[Marks], path: String, context: &Context) -> Result<Encoded> 
 }
 
 fn position_files(marks: &[Marks], stem: &str, context: &Context) -> Result<Encoded> {
-    let codec = write_rules::codec(Properties(&context.metadata.properties))?;
+    let codec = write_rules::codec(&context.metadata)?;
     let encode = |(number, marks): (usize, &Marks)| {
         let path = format!("{stem}-{number:05}-deletes.parquet");
         let content = positions(target(marks), &marks.all_dead, codec).map_err(Error::internal)?;

@@ -184,7 +184,7 @@ fn is_restated(delete: &ContentFile, file: &LiveFile) -> Result<bool> {
         Delete::Positions { path, .. } => path == delete.recorded_path(),
         // A vector has taken its place already.
         Delete::Vector { .. } => true,
-        Delete::Equality(_) => false,
+        Delete::Equality(_) | Delete::Inline(_) => false,
     });
     if delete.is_vector() && !was_read {
         let path = &file.file.path;

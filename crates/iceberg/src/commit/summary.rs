@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::history::ours::ENGINE_NAME;
 use crate::manifest::{Content, ContentFile, Entry, Status};
 use crate::metadata::{JsonObject, StoredSnapshot};
 
@@ -72,7 +73,7 @@ pub(super) fn of<'a>(
     }
     let changed = added.iter().chain(&removed).map(|entry| &entry.file.data.partition);
     put("changed-partition-count".into(), changed.collect::<HashSet<_>>().len().to_string());
-    put("engine-name".into(), "rowmark".into());
+    put("engine-name".into(), ENGINE_NAME.into());
     put("engine-version".into(), env!("CARGO_PKG_VERSION").into());
     summary
 }

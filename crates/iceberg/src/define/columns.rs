@@ -1,7 +1,10 @@
 //! Numbering new columns, and the ways in which a schema may evolve.
 
-use rowmark_table::{ColumnPosition, Error, Field, NameCase, Result, Schema, Transform, Type};
+use rowmark_table::{
+    ColumnPosition, Error, Field, NameCase, Result, Schema, Transform, Type, Value,
+};
 
+use super::formulas::{check_default, without_formula};
 use super::{Editor, dotted_name};
 use crate::write_rules::COLUMN_PREFIXES;
 
@@ -15,8 +18,12 @@ struct Target {
 
 impl Editor {
     /// A column that `previous` has under the same name keeps its id.
-    pub(super) fn define_columns(&mut self, schema: &Schema, previous: Option<&Schema>) {
-        let mut fields = schema.fields.clone();
+    pub(super) fn define_columns(
+        &mut self,
+        schema: &Schema,
+        previous: Option<&Schema>,
+    ) -> Result<()> {
+        let mut fields = schema.fields.iter().map(without_formula).collect::<Result<Vec<_>>>()?;
         for field in &mut fields {
             // No row is older than the table.
             visit(field, &mut |field| {
@@ -26,6 +33,7 @@ impl Editor {
         let previous = previous.iter().flat_map(|schema| &schema.fields).collect();
         number(fields.iter_mut().collect(), previous, &mut self.metadata.last_column_id);
         self.schema = Schema::new(fields);
+        Ok(())
     }
 
     pub(super) fn add_column(
@@ -35,7 +43,7 @@ impl Editor {
         position: Option<&ColumnPosition>,
     ) -> Result<()> {
         let parent_id = if parent.is_empty() { None } else { Some(self.struct_named(parent)?) };
-        let mut field = field.clone();
+        let mut field = without_formula(field)?;
         field.initial_default = field.initial_default.or(field.write_default.clone());
         field.write_default = field.write_default.or(field.initial_default.clone());
         if field.required && field.initial_default.is_none() {
@@ -73,16 +81,7 @@ impl Editor {
     pub(super) fn widen_column(&mut self, column: &[String], to: &Type) -> Result<()> {
         let Target { id, name, .. } = self.target(column)?;
         let (field, to) = (self.field_mut(id)?, stored_type(to));
-        let is_legal = match (&field.data_type, &to) {
-            (Type::Int, Type::Long) | (Type::Float, Type::Double) => true,
-            (
-                Type::Decimal { precision, scale },
-                Type::Decimal { precision: wider, scale: same },
-            ) => wider >= precision && same == scale,
-            (Type::Void, _) => !to.is_nested(),
-            (from, to) => from == to,
-        };
-        if !is_legal {
+        if !can_widen(&field.data_type, &to) {
             let from = &field.data_type;
             return Err(Error::invalid(format!("cannot change `{name}` from {from} to {to}"))
                 .with_hint("int can become bigint, float double, and a decimal gain precision"));
@@ -120,6 +119,36 @@ impl Editor {
             )));
         }
         self.field_mut(id)?.required = false;
+        Ok(())
+    }
+
+    /// The engine checks the rows of the main branch, but every branch is read with this schema.
+    pub(super) fn set_not_null(&mut self, column: &[String]) -> Result<()> {
+        let Target { id, name, .. } = self.target(column)?;
+        let branch = self.metadata.side_branches().next().map(str::to_owned);
+        let field = self.field_mut(id)?;
+        if field.data_type == Type::Void {
+            return Err(Error::invalid(format!("`{name}` is void, so it can only be NULL")));
+        }
+        if let Some(branch) = branch.filter(|_| !field.required) {
+            return Err(Error::unsupported(format!(
+                "cannot make `{name}` NOT NULL: the rows of the branch `{branch}` cannot be checked"
+            )));
+        }
+        field.required = true;
+        Ok(())
+    }
+
+    /// The rows that are older than the column keep the default that it was added with.
+    pub(super) fn set_default(
+        &mut self,
+        column: &[String],
+        sql: Option<&str>,
+        value: Option<&Value>,
+    ) -> Result<()> {
+        let Target { id, name, .. } = self.struct_field(column, "change the default of")?;
+        sql.map_or(Ok(()), |sql| check_default(&name, sql, value))?;
+        self.field_mut(id)?.write_default = value.cloned();
         Ok(())
     }
 
@@ -227,6 +256,17 @@ impl Editor {
             Type::Struct(fields) => Ok(fields),
             _ => Err(Error::internal(format!("the field {id} is no struct"))),
         }
+    }
+}
+
+pub(super) fn can_widen(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Int, Type::Long) | (Type::Float, Type::Double) => true,
+        (Type::Decimal { precision, scale }, Type::Decimal { precision: wider, scale: same }) => {
+            wider >= precision && same == scale
+        }
+        (Type::Void, _) => !to.is_nested(),
+        _ => from == to,
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rowmark_table::{Error, Result};
+use rowmark_table::{Error, Properties, Result};
 
 use super::Editor;
 use crate::metadata::{NEWEST_FORMAT_VERSION, TableMetadata};
-use crate::properties::{CURRENT_SNAPSHOT_ID, FORMAT_VERSION, Properties};
-use crate::write_rules::{self, METRICS_PREFIX, dotted_names};
+use crate::properties::{CURRENT_SNAPSHOT_ID, FORMAT_VERSION, allows_deleting_files};
+use crate::write_rules::{self, METRICS_PREFIX};
 
 /// Engines show these as properties, but derive them from the metadata.
 const RESERVED: [&str; 11] = [
@@ -31,7 +31,7 @@ impl Editor {
         properties.remove(FORMAT_VERSION);
         properties.keys().try_for_each(|key| refuse_reserved(key))?;
         self.check_metrics_columns(Properties(&properties))?;
-        Properties(&properties).allows_deleting_files()?;
+        allows_deleting_files(&properties)?;
 
         let check = |metadata: &TableMetadata| write_rules::from_properties(metadata, &self.schema);
         let was_sound = check(&self.metadata).is_ok();
@@ -74,7 +74,7 @@ impl Editor {
 
     /// Java changes no property of a table that has metrics for a column that it lacks.
     fn check_metrics_columns(&self, properties: Properties) -> Result<()> {
-        let columns = dotted_names(&self.schema);
+        let columns = self.schema.dotted_names();
         let names = || columns.iter().map(|(name, _)| name.as_str());
         let mut keys = properties.keys_under(METRICS_PREFIX);
         match keys.find(|(_, column)| names().all(|name| name != *column)) {

@@ -8,7 +8,6 @@ use rowmark_table::{Error, Field, Result, TimeUnit, Type};
 use super::Editor;
 use crate::metadata::TableMetadata;
 use crate::reserved;
-use crate::write_rules::dotted_names;
 
 /// Metadata that is nested much deeper is more than a JSON parser will read back.
 const MAX_DEPTH: usize = 32;
@@ -58,12 +57,14 @@ impl Editor {
             if let Type::Struct(fields) = &field.data_type {
                 self.check_siblings(fields)?;
             }
-            if self.previous(field).is_none_or(|old| old.data_type != field.data_type) {
+            if self.has_new_default(field)
+                || self.previous(field).is_none_or(|old| old.data_type != field.data_type)
+            {
                 self.check_type(field)?;
             }
         }
         // Iceberg finds fields by dotted name, so `a.b` would clash with a `b` in a struct `a`.
-        match dotted_names(&self.schema).into_iter().map(|(name, _)| name).duplicates().next() {
+        match self.schema.dotted_names().into_iter().map(|(name, _)| name).duplicates().next() {
             Some(name) => Err(Error::invalid(format!("two columns have the full name `{name}`"))),
             None => Ok(()),
         }
@@ -104,7 +105,7 @@ impl Editor {
             Type::Void | Type::Timestamp { unit: TimeUnit::Nanos, .. } => {
                 format!("type {data_type}")
             }
-            _ if has_default && self.previous(field).is_none() => "default value".into(),
+            _ if self.has_new_default(field) => "default value".into(),
             _ => return Ok(()),
         };
         let version = self.metadata.format_version;
@@ -120,7 +121,7 @@ impl Editor {
     /// Java cannot load a table in which any spec, even an old one, has a field that is named for
     /// another column than its source.
     pub(super) fn check_partition_names(&self) -> Result<()> {
-        let columns: HashMap<String, i32> = dotted_names(&self.schema).into_iter().collect();
+        let columns: HashMap<String, i32> = self.schema.dotted_names().into_iter().collect();
         let fields = self.metadata.partition_specs.iter().flat_map(|spec| &spec.fields);
         let mut fields = fields.filter(|field| self.schema.field(field.source()).is_some());
         match fields.find(|field| columns.get(&field.name).is_some_and(|id| *id != field.source()))
@@ -135,6 +136,11 @@ impl Editor {
 
     fn previous(&self, field: &Field) -> Option<&Field> {
         self.evolved_from.as_ref()?.columns.field(field.id)
+    }
+
+    fn has_new_default(&self, field: &Field) -> bool {
+        field.write_default.is_some()
+            && self.previous(field).is_none_or(|old| old.write_default != field.write_default)
     }
 
     fn is_newly_named(&self, field: &Field) -> bool {

@@ -1,5 +1,7 @@
 //! The entries of a manifest list.
 
+use std::sync::Arc;
+
 use rowmark_table::PartitionSpec;
 
 use super::summary::{self, FieldSummary};
@@ -29,6 +31,8 @@ const FIRST_ROW_ID: Column = Column::new(520, "first_row_id");
 pub(crate) struct ManifestFile {
     /// As recorded.
     pub path: String,
+    /// A file that names the manifest, for errors.
+    pub(super) named_in: Arc<str>,
     pub length: u64,
     pub spec_id: i32,
     pub holds_deletes: bool,
@@ -88,6 +92,7 @@ impl ManifestFile {
             holds_deletes,
             sequence_number: snapshot.sequence_number.unwrap_or(0),
             added_snapshot_id: snapshot.snapshot_id,
+            named_in: snapshot.manifest_list.as_deref().unwrap_or_default().into(),
             ..Self::default()
         }
     }
@@ -135,7 +140,7 @@ pub(super) fn schema(version: u8) -> String {
     record_of("manifest_file", fields.into_iter().flatten()).to_string()
 }
 
-pub(super) fn read(mut manifest: Record) -> Result<ManifestFile, Fault> {
+pub(super) fn read(mut manifest: Record, list: &Arc<str>) -> Result<ManifestFile, Fault> {
     let mut tally = |files: Column, rows: Column| {
         let mut count = |column| manifest.optional(column).ok().flatten();
         Some(Tally { files: count(files)?, rows: count(rows)? })
@@ -157,6 +162,7 @@ pub(super) fn read(mut manifest: Record) -> Result<ManifestFile, Fault> {
     let partitions = partitions.map(|fields| fields.into_iter().map(summary::read).collect());
     Ok(ManifestFile {
         path: manifest.required(PATH)?,
+        named_in: list.clone(),
         length: manifest.required(LENGTH)?,
         spec_id: manifest.required(SPEC_ID)?,
         holds_deletes,

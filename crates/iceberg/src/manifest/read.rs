@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowmark_table::{Error, Result};
 
@@ -46,12 +47,13 @@ async fn read_list(
     context: &Context,
 ) -> Result<Arc<ManifestList>> {
     let env = &context.env;
-    let path = context.whereabouts.locate(recorded)?;
+    let path = locate(recorded, &context.metadata.source, context)?;
     let read = async {
-        let content =
-            env.storage.read(&path).await.map_err(|it| context.whereabouts.explain(it))?;
+        let content = fetch(&path, &context.metadata.source, context).await;
+        let content = content.map_err(|error| context.whereabouts.explain(error))?;
         let container = Container::open(content, &path, env).await?;
-        let list = container.read(|manifest| list::read(manifest).map(Arc::new));
+        let name = path.as_str().into();
+        let list = container.read(|manifest| list::read(manifest, &name).map(Arc::new));
         let list = list.map_err(|fault| Error::corrupt(&path, fault))?;
         // A file that is cut right after its header is still valid Avro.
         if list.is_empty() && snapshot.counter("total-data-files").is_some_and(|files| files > 0) {
@@ -63,6 +65,19 @@ async fn read_list(
     env.cache.get_or_load(&path, read).await
 }
 
+fn locate(recorded: &str, named_in: &str, context: &Context) -> Result<String> {
+    context.whereabouts.locate(recorded).map_err(|error| blame(error, named_in))
+}
+
+async fn fetch(path: &str, named_in: &str, context: &Context) -> Result<Bytes> {
+    context.env.storage.read(path).await.map_err(|error| blame(error, named_in))
+}
+
+/// When a file is out of reach, the fault may as well lie with the file that names it.
+fn blame(error: Error, named_in: &str) -> Error {
+    error.context(format!("cannot read a file that {named_in} names"))
+}
+
 pub(super) fn remember_list(path: &str, list: Arc<ManifestList>, context: &Context) {
     let size = list.len() * LIST_ENTRY_BYTES;
     context.env.cache.put(path, list, size);
@@ -70,13 +85,15 @@ pub(super) fn remember_list(path: &str, list: Arc<ManifestList>, context: &Conte
 
 /// What a manifest list would say about a manifest, for a snapshot that has no list.
 async fn describe(recorded: &str, snapshot_id: i64, context: &Context) -> Result<ManifestFile> {
-    let path = context.whereabouts.locate(recorded)?;
-    let content = context.env.storage.read(&path).await?;
+    let named_in = context.metadata.source.as_str();
+    let path = locate(recorded, named_in, context)?;
+    let content = fetch(&path, named_in, context).await?;
     let length = content.len() as u64;
     let container = Container::open(content, &path, &context.env).await?;
     let spec_id = container.property("partition-spec-id").map_or(Ok(0), str::parse);
     Ok(ManifestFile {
         path: recorded.to_owned(),
+        named_in: named_in.into(),
         length,
         spec_id: spec_id
             .map_err(|_| Error::corrupt(&path, "its partition-spec-id is no number"))?,
@@ -100,9 +117,10 @@ pub(crate) async fn read_manifest(
 ) -> Result<Arc<Manifest>> {
     let env = &context.env;
     let read = async {
-        let path = context.whereabouts.locate(&file.path)?;
+        let path = locate(&file.path, &file.named_in, context)?;
         refuse_encrypted(file.key_metadata.as_deref(), &path)?;
-        let container = Container::open(env.storage.read(&path).await?, &path, env).await?;
+        let content = fetch(&path, &file.named_in, context).await?;
+        let container = Container::open(content, &path, env).await?;
         let (file, context) = (file.clone(), context.clone());
         let manifest = blocking(move || decode(&container, &path, &file, &context)).await?;
         let size = manifest.size_in_memory();
@@ -128,7 +146,7 @@ fn decode(
     if matches!(context.whereabouts, Whereabouts::Moved { .. }) {
         for entry in entries.iter_mut().filter(|entry| entry.status != Status::Deleted) {
             let file = Arc::make_mut(&mut entry.file);
-            let path = context.whereabouts.locate(&file.data.path)?;
+            let path = locate(&file.data.path, path, context)?;
             file.former_path =
                 Some(std::mem::replace(&mut Arc::make_mut(&mut file.data).path, path));
         }

@@ -86,6 +86,7 @@ impl MetadataFile {
         let codec = if settings.gzip_metadata { ".gz" } else { "" };
         let (folder, id) = (&settings.metadata_folder, env.ids.uuid());
         let location = format!("{folder}/{version:05}-{id}{codec}.metadata.json");
+        metadata.source.clone_from(&location);
         let json = serde_json::to_vec(&metadata).map_err(Error::internal)?;
         let file =
             Arc::new(Self { location, metadata: Arc::new(metadata), json_bytes: json.len() });

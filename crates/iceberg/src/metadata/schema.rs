@@ -41,7 +41,7 @@ pub(crate) struct StoredSchema {
 type Fault = String;
 
 impl StoredSchema {
-    /// Fields that `previous` has keep their defaults, and whatever else it says about them.
+    /// Fields that `previous` has keep whatever else it says about them.
     pub fn new(id: i32, columns: &Schema, previous: Option<&Self>) -> Result<Self, Fault> {
         let mut writer = Writer { previous, objects: HashMap::new() };
         let mut json = json!({});
@@ -173,8 +173,12 @@ impl<'a> Writer<'a> {
         }
         // A nested default goes by field id, so it stays right while the fields around it change.
         let previous = self.previous.and_then(|previous| previous.columns.field(field.id));
-        if previous.is_none_or(|it| it.data_type != field.data_type && !it.data_type.is_nested()) {
+        let is_retyped =
+            previous.is_none_or(|it| it.data_type != field.data_type && !it.data_type.is_nested());
+        if is_retyped {
             write_default(&mut json, "initial-default", field, field.initial_default.as_ref())?;
+        }
+        if is_retyped || previous.is_some_and(|it| it.write_default != field.write_default) {
             write_default(&mut json, "write-default", field, field.write_default.as_ref())?;
         }
         Ok(json)
@@ -228,6 +232,8 @@ fn write_default(
         let Field { name, data_type, .. } = field;
         json[key] = value::to_json(default, data_type)
             .ok_or_else(|| format!("Iceberg cannot store this default for `{name}` {data_type}"))?;
+    } else if let Some(object) = json.as_object_mut() {
+        object.remove(key);
     }
     Ok(())
 }

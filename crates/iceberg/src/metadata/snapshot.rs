@@ -68,9 +68,14 @@ pub(crate) struct MetadataLogEntry {
 }
 
 impl StoredSnapshot {
+    /// A value in the summary.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.summary.get(key)?.as_str()
+    }
+
     /// A number in the summary.
     pub fn counter(&self, key: &str) -> Option<u64> {
-        self.summary.get(key)?.as_str()?.parse().ok()
+        self.text(key)?.parse().ok()
     }
 }
 
@@ -94,30 +99,43 @@ impl TableMetadata {
         self.snapshots.iter().rfind(|snapshot| snapshot.snapshot_id == id)
     }
 
-    /// Whether the current snapshot is `ancestor`, or comes from it by an unbroken line.
-    pub fn descends_from(&self, ancestor: i64) -> bool {
+    /// The branches other than the main one.
+    pub fn side_branches(&self) -> impl Iterator<Item = &str> {
+        let branches = self.refs.iter().filter(|(name, it)| it.is_branch() && *name != MAIN_BRANCH);
+        branches.map(|(name, _)| name.as_str())
+    }
+
+    /// The snapshot `id`, its parent and so on, as far as the line is unbroken.
+    pub fn ancestors(&self, id: Option<i64>) -> impl Iterator<Item = i64> {
         let snapshots = self.snapshots.iter();
         let parents: HashMap<i64, Option<i64>> =
             snapshots.map(|snapshot| (snapshot.snapshot_id, snapshot.parent_snapshot_id)).collect();
         // The limit ends a line that runs in a circle.
-        std::iter::successors(self.current_id(), |id| *parents.get(id)?)
-            .take(parents.len() + 1)
-            .any(|id| id == ancestor)
+        std::iter::successors(id, move |id| *parents.get(id)?).take(self.snapshots.len() + 1)
+    }
+
+    /// Whether the current snapshot is `ancestor`, or comes from it.
+    pub fn descends_from(&self, ancestor: i64) -> bool {
+        self.ancestors(self.current_id()).any(|id| id == ancestor)
     }
 
     /// Adds a snapshot, and moves the main branch to it.
     pub fn advance(&mut self, snapshot: StoredSnapshot) {
-        let StoredSnapshot { snapshot_id, timestamp_ms, .. } = snapshot;
         self.last_sequence_number = snapshot.sequence_number;
         if let Some((first, count)) = snapshot.first_row_id.zip(snapshot.added_rows) {
             self.next_row_id = Some(first + count);
         }
+        self.move_main_branch(snapshot.snapshot_id, snapshot.timestamp_ms);
+        self.snapshots.push(Arc::new(snapshot));
+    }
+
+    /// Leaves the sequence number and the next row id as they are, even if it goes back.
+    pub fn move_main_branch(&mut self, snapshot_id: i64, timestamp_ms: i64) {
         self.current_snapshot_id = Some(snapshot_id);
         let branch = Reference { snapshot_id, kind: BRANCH.into(), other: JsonObject::new() };
         self.refs.entry(MAIN_BRANCH.into()).or_insert(branch).snapshot_id = snapshot_id;
         let other = JsonObject::new();
         self.snapshot_log.push(SnapshotLogEntry { timestamp_ms, snapshot_id, other });
-        self.snapshots.push(Arc::new(snapshot));
     }
 
     /// Leaves the table without rows, and with its history.

@@ -60,6 +60,61 @@ async fn a_flipped_byte_is_never_a_panic_or_an_internal_error() {
 }
 
 #[tokio::test]
+async fn no_changed_byte_of_our_avro_files_goes_unnoticed_unless_it_is_harmless() {
+    let (lake, files) = table_and_files().await;
+    let expected = lake.files().await;
+    for file in &files[1..] {
+        let whole = read(file);
+        // Each byte of the blocks, and a sample of the header, which is much longer.
+        for at in (0..whole.len()).filter(|at| at % 29 == 0 || at + 200 > whole.len()) {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1 << (at % 8);
+            fs::write(on_disk(file), damaged).unwrap();
+            match lake.cold().plan(&Filter::True).await {
+                Ok(plan) => {
+                    assert_eq!(format!("{:?}", plan.files), format!("{expected:?}"), "{at}")
+                }
+                failed => assert_fails(failed, ErrorKind::Corrupt, file),
+            }
+        }
+        fs::write(on_disk(file), whole).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_checksum_that_a_tool_copied_into_another_file_does_not_count() {
+    let (lake, files) = table_and_files().await;
+    let (content, checksum) = (read(&files[1]), header(&files[1])["rowmark.crc32"].clone());
+    let reader = apache_avro::Reader::new(content.as_slice()).unwrap();
+    let schema = reader.writer_schema().clone();
+    let mut writer = apache_avro::Writer::new(&schema, Vec::new()).unwrap();
+    writer.add_user_metadata("rowmark.crc32".into(), checksum.as_str().unwrap()).unwrap();
+    for record in reader {
+        writer.append_value(record.unwrap()).unwrap();
+    }
+    fs::write(on_disk(&files[1]), writer.into_inner().unwrap()).unwrap();
+    assert_eq!(lake.names().await, ["f"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_out_of_reach_comes_with_the_file_that_names_it() {
+    for (wrong, kind) in
+        [("/nowhere.avro", ErrorKind::NotFound), ("odd://t/m.avro", ErrorKind::Unsupported)]
+    {
+        let (lake, files) = table_and_files().await;
+        let assert_blames = async |namer: &str| {
+            let outcome = lake.cold().plan(&Filter::True).await;
+            assert_fails(outcome.clone(), kind, wrong);
+            assert_fails(outcome, kind, namer);
+        };
+        edit_avro(&files[1], |list| list[0]["manifest_path"] = wrong.into());
+        assert_blames(&files[1]).await;
+        lake.edit_metadata(|it| it["snapshots"][1]["manifest-list"] = wrong.into());
+        assert_blames(&lake.metadata_location()).await;
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_partition_summary_never_leaves_a_file_or_a_vector_in_twice() {
     for (manifest, edit) in [(0, Edit::default().remove("f")), (1, Edit::default().mark("f", &[2]))]
     {

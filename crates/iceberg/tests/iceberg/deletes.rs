@@ -10,6 +10,7 @@ async fn deletes_of(lake: &Lake, name: &str) -> Vec<String> {
     let deletes = lake.live(name).await.deletes.into_iter().map(|delete| match delete {
         Delete::Vector { path, .. } | Delete::Positions { path, .. } => path,
         Delete::Equality(equality) => equality.path.clone(),
+        Delete::Inline(_) => panic!("Iceberg has no inline vectors"),
     });
     deletes.map(|path| name_of(&path).to_owned()).collect()
 }

@@ -132,7 +132,8 @@ async fn summaries_label_and_count_what_a_snapshot_holds() {
     let summary = |expected: Json| {
         let mut summary = lake.snapshot()["summary"].clone();
         summary.as_object_mut().unwrap().retain(|key, value| {
-            !key.starts_with("engine") && !key.contains("size") && value != "0"
+            let is_counter = !key.starts_with("engine") && !key.starts_with("rowmark.");
+            is_counter && !key.contains("size") && value != "0"
         });
         assert_eq!(summary, expected);
     };

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use rowmark_iceberg::{PathOptions, absolute_location, lies_within, open_path};
+use rowmark_iceberg::{PathOptions, open_path};
 use rowmark_table::*;
 use serde_json::json;
 

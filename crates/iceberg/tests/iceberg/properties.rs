@@ -22,6 +22,7 @@ async fn a_table_without_properties_has_sparks_defaults() {
         );
         assert_eq!(rules.retry, RetryPolicy::default());
         let expected = FileLayout {
+            columns: StoredColumns::default(),
             folder: format!("{}/data", lake.location()),
             target_file_bytes: 512 << 20,
             row_group_bytes: 128 << 20,

@@ -206,6 +206,7 @@ impl Lake {
                     let rows = crate::foreign::read_positions(path).into_iter();
                     dead.unite(&rows.filter(|row| row.0 == *target).map(|row| row.1).collect());
                 }
+                Delete::Inline(rows) => dead.unite(rows),
                 Delete::Equality(_) => {}
             }
         }
@@ -254,7 +255,9 @@ impl Lake {
 #[derive(Clone, Default)]
 pub struct Edit {
     filter: Option<Filter>,
-    add: Vec<DataFile>,
+    alterations: Vec<Alteration>,
+    /// Without its removals and marks.
+    change: Change,
     remove: Vec<String>,
     mark: Vec<(String, RowSet)>,
 }
@@ -265,8 +268,16 @@ impl Edit {
     }
 
     pub fn add(mut self, file: DataFile) -> Self {
-        self.add.push(file);
+        self.change.add.push(file);
         self
+    }
+
+    pub fn altering(self, alterations: impl Into<Vec<Alteration>>) -> Self {
+        Self { alterations: alterations.into(), ..self }
+    }
+
+    pub fn counted(self, operation: Operation, rows: RowCounts, work: Work) -> Self {
+        Self { change: Change { operation, rows, work, ..self.change }, ..self }
     }
 
     pub fn remove(mut self, name: &str) -> Self {
@@ -280,9 +291,12 @@ impl Edit {
     }
 
     async fn propose(self, lake: Lake) -> Result<Proposal> {
-        let base = lake.at(AsOf::Head).await?;
+        let mut base = lake.at(AsOf::Head).await?;
+        if !self.alterations.is_empty() {
+            base = base.alter(&self.alterations, NameCase::Ignore)?;
+        }
         let mut reads = Reads::default();
-        let mut change = Change { add: self.add, ..Change::default() };
+        let mut change = self.change;
         let touches = !(self.remove.is_empty() && self.mark.is_empty());
         if let Some(filter) = self.filter.or(touches.then_some(Filter::True)) {
             let plan = base.plan(&filter).await?;
@@ -303,6 +317,10 @@ impl Edit {
 
 pub fn proposal(base: Arc<dyn Snapshot>, reads: Reads, change: Change) -> Proposal {
     Proposal { base, reads, change, retry: RetryPolicy::default() }
+}
+
+pub fn conditions(draft: &dyn Snapshot) -> Vec<String> {
+    draft.unproven().into_iter().map(|constraint| constraint.condition).collect()
 }
 
 #[track_caller]
