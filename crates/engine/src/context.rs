@@ -10,13 +10,29 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Files, Progress};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub semantics: Semantics,
     /// Overrides the write modes of every table.
     pub write_mode: Option<WriteMode>,
     /// Whether `INSERT OVERWRITE` replaces only the partitions that it writes to.
     pub dynamic_overwrite: bool,
+    /// Whether a rewrite may copy column chunks without decoding them.
+    pub splices: bool,
+    /// The bytes that a rewrite's sort holds before it spills to disk.
+    pub sort_memory: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            semantics: Semantics::default(),
+            write_mode: None,
+            dynamic_overwrite: false,
+            splices: true,
+            sort_memory: 1 << 30,
+        }
+    }
 }
 
 /// The surroundings of one statement.

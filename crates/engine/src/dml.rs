@@ -4,6 +4,7 @@
 mod apply;
 mod assignments;
 mod buffered;
+mod copy;
 mod definition;
 mod delete;
 mod evolution;
@@ -13,12 +14,15 @@ mod insert;
 mod keys;
 mod marks;
 mod merge;
+mod ordered;
+mod patch;
 mod plan;
 mod rewrite;
 mod row;
 mod row_rules;
 mod set_fields;
 mod sink;
+mod splice;
 mod stored_sql;
 mod target;
 mod update;
@@ -35,7 +39,9 @@ use rowmark_table::{
 };
 
 pub(crate) use plan::WritePlan;
-use target::Target;
+pub use rewrite::{Rewrite, RowOrder};
+pub(crate) use rewrite::{alive_in, rewrite_groups};
+pub(crate) use target::Target;
 
 use crate::explain::Timing;
 use crate::run::Run;

@@ -35,6 +35,10 @@ impl RowSet {
         self.0.is_empty()
     }
 
+    pub fn contains(&self, position: u64) -> bool {
+        self.0.contains(position)
+    }
+
     /// Returns whether the position is new.
     pub fn insert(&mut self, position: u64) -> bool {
         self.0.try_push(position).is_ok() || self.0.insert(position)

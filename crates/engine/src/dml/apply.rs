@@ -15,13 +15,12 @@ use rowmark_table::{
 
 use super::feed;
 use super::plan::{Action, Shape, WritePlan};
-use super::rewrite::copy_survivors;
+use super::rewrite::{copy_survivors, patch_files};
 use super::row_rules::RowRules;
 use super::sink::{Destination, Effects, Feed, run_step};
 use super::target::Target;
 use crate::run::Run;
 use crate::scan::{Provider, count_dead_rows, dead_rows};
-use crate::write::FileSpec;
 
 const CONCURRENT_READS: usize = 16;
 
@@ -48,6 +47,14 @@ pub(super) async fn apply(run: &Run<'_>, plan: &WritePlan) -> Result<Change> {
     let dead = touched.into_dead(plan.allows_repeats)?;
     let mut mark = with_earlier_deletes(run, target, dead).await?;
     let killed: u64 = mark.iter().map(|marks| marks.newly_dead.len()).sum();
+    if let Some(patch) = &plan.patch {
+        change.remove = mark.iter().map(|marks| marks.file.clone()).collect();
+        change.add = patch_files(run, target, mark, patch).await?;
+        change.rows.updated = killed;
+        change.work.copied = change.add.iter().map(|file| file.row_count).sum::<u64>() - killed;
+        change.work.rewriting = started.elapsed() - change.work.scanning;
+        return Ok(change);
+    }
     // Where only whole files come and go, they are the feed.
     let needs_feed = inserted + updated > 0 || !mark.iter().all(is_emptied);
     if let Some(Feed { files, .. }) = destination.feed.as_ref().filter(|_| needs_feed) {
@@ -59,7 +66,7 @@ pub(super) async fn apply(run: &Run<'_>, plan: &WritePlan) -> Result<Change> {
     change.remove = emptied.map(|marks| marks.file).collect();
     if plan.mode == WriteMode::CopyOnWrite && !mark.is_empty() {
         change.remove.extend(mark.iter().map(|marks| marks.file.clone()));
-        let copies = file_spec(run, target, true)?;
+        let copies = target.file_spec(run, true)?;
         let mut copied = copy_survivors(run, target, take(&mut mark), &copies).await?;
         // Copied and changed rows share files, unless that would mix two sorted runs or schemas.
         if !plan.has(Shape::New) && target.info().sort_order.fields.is_empty() {
@@ -95,18 +102,11 @@ async fn destination(run: &Run<'_>, plan: &WritePlan) -> Result<Destination> {
     let feed = feed.map(|feed| feed::file_spec(run, target, feed)).transpose()?;
     Ok(Destination {
         // New rows inherit all their lineage, and need no columns for it.
-        files: file_spec(run, target, !plan.has(Shape::New))?,
+        files: target.file_spec(run, !plan.has(Shape::New))?,
         feed: feed.map(|files| Feed { files, columns: target.fields().len() }),
         rules: rules.map(Arc::new),
         allows_repeats: plan.allows_repeats,
     })
-}
-
-fn file_spec(run: &Run<'_>, target: &Target, with_lineage: bool) -> Result<Arc<FileSpec>> {
-    let lineage = target.info().row_lineage.iter().filter(|_| with_lineage);
-    let lineage = lineage.flat_map(|lineage| [&lineage.row_id, &lineage.last_updated]);
-    let (layout, progress) = (target.rules.layout.clone(), run.context.progress.clone());
-    FileSpec::new(target.info(), lineage.cloned().collect(), layout, &run.env, progress)
 }
 
 fn is_emptied(marks: &Marks) -> bool {

@@ -7,8 +7,8 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::lit;
 use rowmark_table::{ChangeFeed, FileLayout, LiveFile, Marks, Result, RowSet};
 
+use super::copy::copy_rows;
 use super::marks::Touched;
-use super::rewrite::copy_rows;
 use super::target::Target;
 use crate::run::Run;
 use crate::scan::{FileRows, dead_rows};

@@ -9,6 +9,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::from_datafusion;
 use rowmark_table::{LiveFile, Operation, Result, WriteMode};
 
+use super::patch::Patch;
 use super::row::Row;
 use super::target::{Target, TargetRows, columns_of};
 use crate::run::Run;
@@ -28,6 +29,8 @@ pub(crate) struct WritePlan {
     pub(super) changes_single_rows: bool,
     /// The size of a `MERGE`'s source.
     pub(super) source_rows: u64,
+    /// If there is one, the steps only find the rows that it changes.
+    pub(super) patch: Option<Patch>,
     pub(crate) steps: Vec<Step>,
 }
 
@@ -78,6 +81,7 @@ impl WritePlan {
             allows_repeats: false,
             changes_single_rows: matches!(operation, Operation::Delete | Operation::Update),
             source_rows: 0,
+            patch: None,
             steps: Vec::new(),
         }
     }
@@ -123,7 +127,7 @@ impl Step {
         let mut plan = LogicalPlanBuilder::from(input).project(named).map_err(from_datafusion)?;
         let values = columns_of(plan.plan()).split_off(first_value);
         if !values.is_empty() {
-            let keys = sort_keys(target.info(), &values)?;
+            let keys = sort_keys(target.info(), &target.info().sort_order.fields, &values)?;
             if !keys.is_empty() {
                 plan = plan.sort(keys).map_err(from_datafusion)?;
             }
@@ -177,11 +181,14 @@ impl fmt::Display for WritePlan {
         let (table, mode) = (&self.target.info().name, self.mode);
         match self.operation {
             Operation::Define | Operation::Insert => write!(f, "Insert into {table}")?,
-            Operation::Restore => write!(f, "Restore {table}")?,
             Operation::Overwrite => write!(f, "Overwrite {table}")?,
             Operation::Delete => write!(f, "Delete from {table} ({mode})")?,
             Operation::Update => write!(f, "Update {table} ({mode})")?,
             Operation::Merge => write!(f, "Merge into {table} ({mode})")?,
+            other => write!(f, "{other:?} {table}")?,
+        }
+        if self.patch.is_some() {
+            write!(f, "\n  rows change in place: other columns are copied undecoded")?;
         }
         if !self.dropped.is_empty() {
             write!(f, "\n  whole files dropped unread: {}", self.dropped.len())?;

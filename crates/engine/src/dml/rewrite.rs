@@ -1,18 +1,71 @@
-//! Copying rows to new files as they are.
+//! The one rewrite of data files, for copy-on-write, purges and compaction.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
-use rowmark_spark::from_datafusion;
-use rowmark_table::{Error, Marks, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use rowmark_table::{DataFile, Field, LiveFile, Marks, Result, RowSet, SortField};
 
-use super::plan::{Shape, Step};
-use super::sink::{Destination, Effects, run_step};
-use super::target::{Target, columns_of};
+use super::copy::copy_rows;
+use super::ordered::copy_ordered;
+use super::patch::Patch;
+use super::sink::Effects;
+use super::splice::{Input, Splicer, is_large};
+use super::target::Target;
 use crate::run::Run;
-use crate::scan::{Column, FileRows, Provider};
+use crate::scan::{Column, FileRows, dead_rows, with_equality_deletes};
 use crate::write::FileSpec;
+
+const CONCURRENT_READS: usize = 16;
+
+/// How maintenance rewrites files.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rewrite {
+    pub order: RowOrder,
+    /// In place of the table's.
+    pub target_file_bytes: Option<u64>,
+    /// Encodes even what could be copied, so that it gets the table's present codec and sizes.
+    pub encodes_all: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum RowOrder {
+    #[default]
+    Unchanged,
+    Sorted(Vec<SortField>),
+    /// By these fields, at the top level or within structs.
+    ZOrdered(Vec<i32>),
+}
+
+/// Rewrites the live rows of each group into files of its own.
+pub(crate) async fn rewrite_groups(
+    run: &Run<'_>,
+    target: &Target,
+    groups: Vec<Vec<LiveFile>>,
+    how: &Rewrite,
+) -> Result<Vec<DataFile>> {
+    let mut target = target.clone();
+    let layout = &mut target.rules.layout;
+    layout.target_file_bytes = how.target_file_bytes.unwrap_or(layout.target_file_bytes);
+    let files = target.file_spec(run, true)?;
+
+    let (mut written, mut spliced) = (Vec::new(), Vec::new());
+    for group in groups {
+        let stays_put = group.iter().all(|live| target.has_present_spec(live))
+            && group.iter().map(|live| &live.file.partition).all_equal();
+        let rows = alive_in(run, group).await?;
+        if stays_put && how.order == RowOrder::Unchanged {
+            spliced.push(inputs(run, &target, rows).await?);
+        } else {
+            written.extend(copy_ordered(run, &target, rows, &how.order, &files).await?);
+        }
+    }
+    let mut splicer = splicer(run, &target, &files, None);
+    splicer.copies_bytes &= !how.encodes_all;
+    written.extend(splicer.rewrite_all(spliced).await?);
+    Ok(written)
+}
 
 /// Copies the rows that outlive `marks`, with their lineage.
 pub(super) async fn copy_survivors(
@@ -22,39 +75,86 @@ pub(super) async fn copy_survivors(
     files: &Arc<FileSpec>,
 ) -> Result<Effects> {
     let survivors = |marks: Marks| FileRows { file: marks.file, except: Arc::new(marks.all_dead) };
-    let survivors = marks.into_iter().map(survivors).collect();
-    copy_rows(run, target, survivors, target.lineage_columns(), None, files).await
+    let is_spliced = |FileRows { file: live, .. }: &FileRows| {
+        let order = &target.info().sort_order;
+        run.settings.splices
+            && target.has_present_spec(live)
+            && is_large(live.file.row_count, live.file.size, &files.layout)
+            && (order.fields.is_empty() || live.file.sort_order_id == Some(order.id))
+    };
+    let (spliced, others): (Vec<_>, Vec<_>) =
+        marks.into_iter().map(survivors).partition(is_spliced);
+
+    let mut effects = match others.is_empty() {
+        true => Effects::default(),
+        false => copy_rows(run, target, others, target.lineage_columns(), None, files).await?,
+    };
+    let alone = inputs(run, target, spliced).await?.into_iter().map(|input| vec![input]);
+    let spliced = splicer(run, target, files, None).rewrite_all(alone.collect()).await?;
+    effects.copied += spliced.iter().map(|file| file.row_count).sum::<u64>();
+    effects.written.files.extend(spliced);
+    Ok(effects)
 }
 
-/// Copies the table's columns, then `extra`, then `label`, and checks the number of rows.
-pub(super) async fn copy_rows(
+/// Rewrites the files of `marks`, in which the newly dead rows live on as `patch` changes them.
+pub(super) async fn patch_files(
     run: &Run<'_>,
     target: &Target,
-    rows: Vec<FileRows>,
-    extra: Vec<Column>,
-    label: Option<Expr>,
-    files: &Arc<FileSpec>,
-) -> Result<Effects> {
-    let count = |rows: &FileRows| {
-        rows.file.file.row_count - rows.except.count_in(0..rows.file.file.row_count)
+    marks: Vec<Marks>,
+    patch: &Patch,
+) -> Result<Vec<DataFile>> {
+    let split = |Marks { file, newly_dead, all_dead }| {
+        (FileRows { file, except: Arc::new(all_dead.without(&newly_dead)) }, newly_dead)
     };
-    let most: u64 = rows.iter().map(count).sum();
-    // Equality deletes may kill any number of them.
-    let is_exact = |rows: &&FileRows| rows.file.equality_deletes().next().is_none();
-    let least: u64 = rows.iter().filter(is_exact).map(count).sum();
+    let (rows, changed): (Vec<_>, Vec<_>) = marks.into_iter().map(split).unzip();
+    let inputs = inputs(run, target, rows).await?.into_iter().zip(changed);
+    let inputs = inputs.map(|(input, changed)| Input { changed, ..input });
 
-    let source = provider_as_source(Provider::only(&target.table, extra, rows));
-    let scan = LogicalPlanBuilder::scan("copied", source, None).and_then(LogicalPlanBuilder::build);
-    let scan = scan.map_err(from_datafusion)?;
-    let columns = columns_of(&scan).into_iter().chain(label).collect();
-    let step = Step::new(run, target, Shape::Copied, scan, columns).await?;
-    let effects = run_step(run, &step, &Destination::of(files)).await?;
-
-    if !(least..=most).contains(&effects.copied) {
-        let copied = effects.copied;
-        return Err(Error::internal(format!(
-            "a rewrite copied {copied} rows, and should have copied {least} to {most}"
-        )));
+    // A large file stays by itself. The small ones of a partition become one.
+    let files = target.file_spec(run, true)?;
+    let (mut batches, mut small) = (Vec::new(), HashMap::new());
+    for input in inputs {
+        let file = input.file.file.clone();
+        let index = match is_large(file.row_count, file.size, &files.layout) {
+            true => batches.len(),
+            false => *small.entry(file.partition.clone()).or_insert(batches.len()),
+        };
+        batches.resize_with(batches.len().max(index + 1), Vec::new);
+        batches[index].push(input);
     }
-    Ok(effects)
+    splicer(run, target, &files, Some(patch)).rewrite_all(batches).await
+}
+
+pub(crate) async fn alive_in(run: &Run<'_>, files: Vec<LiveFile>) -> Result<Vec<FileRows>> {
+    let alive =
+        |file: LiveFile| async { Ok(FileRows { except: dead_rows(&run.env, &file).await?, file }) };
+    stream::iter(files).map(alive).buffered(CONCURRENT_READS).try_collect().await
+}
+
+async fn inputs(run: &Run<'_>, target: &Target, rows: Vec<FileRows>) -> Result<Vec<Input>> {
+    let rows = with_equality_deletes(run, &target.table, rows).await?.into_iter();
+    Ok(rows
+        .map(|it| Input { file: it.file, dead: it.except, changed: RowSet::default() })
+        .collect())
+}
+
+fn splicer(
+    run: &Run<'_>,
+    target: &Target,
+    files: &Arc<FileSpec>,
+    patch: Option<&Patch>,
+) -> Splicer {
+    let lineage = target.lineage_columns();
+    let column = |field: &Field| {
+        let inherited = lineage.iter().find(|column| column.field() == Some(field));
+        inherited.cloned().unwrap_or_else(|| Column::stored(field))
+    };
+    Splicer {
+        table: target.table.clone(),
+        files: files.clone(),
+        columns: files.stored.fields.iter().map(column).collect(),
+        patch: patch.cloned(),
+        copies_bytes: run.settings.splices,
+        tasks: run.state.config().target_partitions(),
+    }
 }

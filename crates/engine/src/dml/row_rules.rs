@@ -113,6 +113,25 @@ impl RowRules {
         Ok([complete.columns(), rest].concat())
     }
 
+    /// The indices of the columns that the rules read, with repeats.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = usize> {
+        let functions = self.generators().map(|(_, it)| it).chain(&self.constraints);
+        functions.flat_map(|function| function.inputs.iter().copied())
+    }
+
+    /// The generated columns that depend on any of `columns`.
+    pub(super) fn generated_from(&self, columns: &[usize]) -> Vec<usize> {
+        let depends = |it: &RowFunction| it.inputs.iter().any(|input| columns.contains(input));
+        self.generators().filter(|(_, it)| depends(it)).map(|(index, _)| index).collect()
+    }
+
+    fn generators(&self) -> impl Iterator<Item = (usize, &RowFunction)> {
+        self.computed.iter().filter_map(|(index, column)| match column {
+            Computed::Generated(generator) => Some((*index, generator)),
+            Computed::Identity(_) => None,
+        })
+    }
+
     /// The furthest value of each identity column that got any, by field id.
     pub(super) fn last_identities(&self) -> BTreeMap<i32, i64> {
         let last = |(_, column): &(usize, Computed)| match column {

@@ -6,6 +6,8 @@ use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Int8Type, Int32Type, Int64Type};
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream_partitioned;
 use futures::TryStreamExt;
@@ -85,7 +87,7 @@ pub(super) async fn run_step(
     step: &Step,
     destination: &Destination,
 ) -> Result<Effects> {
-    let streams = execute_stream_partitioned(step.rows.clone(), task_context(run, step.shape))
+    let streams = execute_stream_partitioned(step.rows.clone(), task_context(run, step.shape)?)
         .map_err(from_datafusion)?;
     let task = |stream: SendableRecordBatchStream| {
         let sink = Sink {
@@ -107,11 +109,18 @@ pub(super) async fn run_step(
 
 /// When whole files are copied, each task keeps to its own stretch of them. The files that it
 /// writes then cover narrow ranges, as their sources did, and prune as well.
-fn task_context(run: &Run<'_>, shape: Shape) -> Arc<TaskContext> {
+fn task_context(run: &Run<'_>, shape: Shape) -> Result<Arc<TaskContext>> {
     let mut config = run.state.config().clone();
     config.options_mut().execution.enable_file_stream_work_stealing =
         matches!(shape, Shape::Dead | Shape::Actions);
-    Arc::new(TaskContext::from(&run.state).with_session_config(config))
+    let mut context = TaskContext::from(&run.state).with_session_config(config);
+    // Such a step holds rows only to sort them, and a sort can spill.
+    if shape == Shape::Copied {
+        let pool = Arc::new(FairSpillPool::new(run.settings.sort_memory as usize));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc();
+        context = context.with_runtime(runtime.map_err(from_datafusion)?);
+    }
+    Ok(Arc::new(context))
 }
 
 impl Sink {

@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use rowmark_sql::Name;
+use rowmark_sql::{Name, ast};
 use rowmark_table::{
-    AsOf, Error, Field, Operation, Result, Snapshot, TableInfo, WriteMode, WriteRules,
+    AsOf, Error, Field, Filter, LiveFile, Operation, Result, Snapshot, TableInfo, WriteMode,
+    WriteRules,
 };
 
+use super::stored_sql::has_subquery;
 use crate::Source;
 use crate::run::Run;
 use crate::scan::{Column, ColumnKind, Pinned, Provider, is_widened_to};
+use crate::write::FileSpec;
 
 #[derive(Clone)]
 pub(crate) struct Target {
-    pub(super) table: Arc<Pinned>,
-    pub(super) snapshot: Arc<dyn Snapshot>,
-    pub(super) rules: WriteRules,
+    pub(crate) table: Arc<Pinned>,
+    pub(crate) snapshot: Arc<dyn Snapshot>,
+    pub(crate) rules: WriteRules,
 }
 
 /// The target's rows as a relation, each with its address.
@@ -40,7 +43,7 @@ impl Target {
         Ok(Self { rules: snapshot.write_rules()?, snapshot, table })
     }
 
-    pub(super) async fn named(run: &Run<'_>, name: &Name) -> Result<Self> {
+    pub(crate) async fn named(run: &Run<'_>, name: &Name) -> Result<Self> {
         let target = async {
             match run.context.resolver.resolve(name).await? {
                 Source::Table { id, table } => {
@@ -78,6 +81,18 @@ impl Target {
         self.rules.removal_refusal.clone().map_or(Ok(()), Err)
     }
 
+    pub(super) fn has_present_spec(&self, live: &LiveFile) -> bool {
+        live.file.partition.spec.id == self.info().partition_spec.id
+    }
+
+    /// For rows that have the table's columns, and perhaps their lineage.
+    pub(super) fn file_spec(&self, run: &Run<'_>, with_lineage: bool) -> Result<Arc<FileSpec>> {
+        let lineage = self.info().row_lineage.iter().filter(|_| with_lineage);
+        let lineage = lineage.flat_map(|lineage| [&lineage.row_id, &lineage.last_updated]);
+        let (layout, progress) = (self.rules.layout.clone(), run.context.progress.clone());
+        FileSpec::new(self.info(), lineage.cloned().collect(), layout, &run.env, progress)
+    }
+
     /// The address of a row.
     pub(super) fn address_columns() -> Vec<Column> {
         vec![
@@ -101,6 +116,21 @@ impl Target {
                 ]
             })
             .collect()
+    }
+
+    /// What statistics and partition values can tell about `condition`.
+    pub(crate) async fn filter(
+        &self,
+        run: &Run<'_>,
+        name: &Name,
+        condition: &ast::Expr,
+    ) -> Result<Filter> {
+        let rows = self.rows(run, name)?;
+        let condition = run.row_condition(condition, rows.plan.schema()).await?;
+        if has_subquery(&condition) {
+            return Err(Error::invalid("a condition that selects files cannot have a subquery"));
+        }
+        Ok(rows.provider.filter(&[condition]))
     }
 
     pub(super) fn rows(&self, run: &Run<'_>, qualifier: &Name) -> Result<TargetRows> {

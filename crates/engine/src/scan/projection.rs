@@ -33,7 +33,23 @@ pub(super) struct Projection {
 }
 
 impl OpenFile {
-    pub(super) async fn open(
+    /// Opens a file of the table's rows, whose number the table records.
+    pub(super) async fn open_data(
+        env: &Environment,
+        file: Arc<DataFile>,
+        number: i32,
+        naming: &Naming,
+    ) -> Result<Arc<Self>> {
+        let open = Self::open(env, file, number, naming).await?;
+        let (rows, file) = (open.footer.group_sizes().fold(0, u64::saturating_add), &open.file);
+        if rows != file.row_count {
+            let fault = format!("it has {rows} rows, but the table records {}", file.row_count);
+            return Err(Error::corrupt(&file.path, fault));
+        }
+        Ok(open)
+    }
+
+    async fn open(
         env: &Environment,
         file: Arc<DataFile>,
         number: i32,

@@ -34,7 +34,7 @@ pub(crate) struct Provider {
 }
 
 /// Some rows of one file.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct FileRows {
     pub(crate) file: LiveFile,
     /// Takes the place of the file's vector and position deletes.

@@ -73,14 +73,7 @@ impl SplitReader {
     ) -> Result<Self> {
         let (number, live) =
             scan.files.get(index).ok_or_else(|| Error::internal("a split has no file"))?;
-        let file = OpenFile::open(&scan.env, live.file.clone(), *number, &scan.naming).await?;
-        let rows = file.footer.group_sizes().fold(0, u64::saturating_add);
-        if rows != live.file.row_count {
-            let fault =
-                format!("it has {rows} rows, but the table records {}", live.file.row_count);
-            return Err(Error::corrupt(&live.file.path, fault));
-        }
-
+        let file = OpenFile::open_data(&scan.env, live.file.clone(), *number, &scan.naming).await?;
         let groups = plan_groups(&scan, &counters, &file, bytes);
         let (mut dead, mut deleted_keys) = Default::default();
         if !groups.is_empty() {

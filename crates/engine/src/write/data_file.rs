@@ -2,142 +2,98 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use datafusion::common::runtime::SpawnedTask;
-use futures::future::try_join_all;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
-};
-use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
 use rowmark_table::{DataFile, Error, Partition, Result, Upload};
 
-use super::encodings::writer_properties;
+use super::encodings::file_properties;
 use super::file_spec::FileSpec;
 use super::metrics::{NanCounts, file_metrics};
 use super::partitioning::partition_folder;
+use super::row_group::RowGroup;
 
-pub(super) struct DataFileWriter {
+/// The files of one partition: each is finished when it reaches the target size.
+pub(crate) struct FileSeries {
     spec: Arc<FileSpec>,
+    pub(super) partition: Partition,
+    open: Option<DataFileWriter>,
+    finished: Vec<DataFile>,
+}
+
+struct DataFileWriter {
     path: String,
-    partition: Partition,
     /// Writes to a buffer, which is emptied into the upload after each row group.
     parquet: SerializedFileWriter<Vec<u8>>,
-    columns: ArrowRowGroupWriterFactory,
     upload: Box<dyn Upload>,
     size: u64,
     nans: NanCounts,
 }
 
-impl DataFileWriter {
-    /// The encodings are chosen to suit `sample`.
-    pub(super) async fn create(
-        spec: &Arc<FileSpec>,
-        partition: &Partition,
-        sample: &[RecordBatch],
-    ) -> Result<Self> {
-        let options = ArrowWriterOptions::new()
-            .with_properties(writer_properties(spec, sample)?)
-            .with_parquet_schema(spec.parquet_schema.clone())
-            .with_skip_arrow_metadata(true);
-        let (parquet, columns) =
-            ArrowWriter::try_new_with_options(Vec::new(), spec.arrow_schema.clone(), options)
-                .and_then(ArrowWriter::into_serialized_writer)
-                .map_err(Error::internal)?;
-        let path = format!(
-            "{}/{}{}.parquet",
-            spec.layout.folder,
-            partition_folder(partition),
-            spec.ids.uuid()
-        );
-        let upload = spec.storage.create(&path).await?;
-        let (spec, partition) = (spec.clone(), partition.clone());
-        Ok(Self {
-            spec,
-            path,
-            partition,
-            parquet,
-            columns,
-            upload,
-            size: 0,
-            nans: NanCounts::default(),
-        })
+impl FileSeries {
+    pub(crate) fn new(spec: &Arc<FileSpec>, partition: &Partition) -> Self {
+        Self { spec: spec.clone(), partition: partition.clone(), open: None, finished: Vec::new() }
     }
 
-    pub(super) fn size(&self) -> u64 {
-        self.size
+    pub(super) fn has_open_file(&self) -> bool {
+        self.open.is_some()
     }
 
-    pub(super) async fn write_row_group(&mut self, batches: Vec<RecordBatch>) -> Result<()> {
-        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        batches.iter().for_each(|batch| self.nans.add(&self.spec.stored.fields, batch.columns()));
-        let chunks = self.encode(batches.into()).await?;
-        let append = || {
-            let mut group = self.parquet.next_row_group()?;
-            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
-            group.close()?;
-            Ok(self.parquet.flush()?)
+    pub(crate) async fn append(&mut self, group: RowGroup) -> Result<()> {
+        let file = match self.open.take() {
+            Some(file) => file,
+            None => DataFileWriter::create(&self.spec, &self.partition).await?,
         };
-        append().map_err(|error: ParquetError| Error::internal(error))?;
-        self.spec.progress.rows_written.add(rows as u64);
-        self.send().await
+        let file = self.open.insert(file);
+        self.spec.progress.rows_written.add(group.rows as u64);
+        file.nans.extend(&group.nans);
+        group.append_to(&mut file.parquet).map_err(Error::internal)?;
+        file.send(&self.spec).await?;
+        if file.size >= self.spec.layout.target_file_bytes {
+            self.close_file().await?;
+        }
+        Ok(())
     }
 
-    pub(super) async fn finish(mut self) -> Result<DataFile> {
-        let footer = self.parquet.finish().map_err(Error::internal)?;
-        self.send().await?;
-        self.upload.finish().await?;
-        Ok(DataFile {
-            path: self.path,
-            size: self.size,
+    pub(crate) async fn finish(mut self) -> Result<Vec<DataFile>> {
+        self.close_file().await?;
+        Ok(self.finished)
+    }
+
+    async fn close_file(&mut self) -> Result<()> {
+        let Some(mut file) = self.open.take() else { return Ok(()) };
+        let footer = file.parquet.finish().map_err(Error::internal)?;
+        file.send(&self.spec).await?;
+        file.upload.finish().await?;
+        let starts = footer.row_groups().iter().map(|group| group.column(0).byte_range().0);
+        self.finished.push(DataFile {
+            path: file.path,
+            size: file.size,
             row_count: footer.file_metadata().num_rows() as u64,
-            partition: self.partition,
-            metrics: file_metrics(&footer, &self.spec, &self.nans),
-            split_offsets: footer
-                .row_groups()
-                .iter()
-                .map(|group| group.column(0).byte_range().0)
-                .collect(),
+            partition: self.partition.clone(),
+            metrics: file_metrics(&footer, &self.spec, &file.nans),
+            split_offsets: starts.collect(),
             sort_order_id: self.spec.sort_order_id,
             ..DataFile::default()
-        })
+        });
+        Ok(())
+    }
+}
+
+impl DataFileWriter {
+    async fn create(spec: &FileSpec, partition: &Partition) -> Result<Self> {
+        let properties = Arc::new(file_properties(&spec.layout)?.build());
+        let schema = spec.parquet_schema.root_schema_ptr();
+        let parquet =
+            SerializedFileWriter::new(Vec::new(), schema, properties).map_err(Error::internal)?;
+        let (folder, name) = (partition_folder(partition), spec.ids.uuid());
+        let path = format!("{}/{folder}{name}.parquet", spec.layout.folder);
+        let upload = spec.storage.create(&path).await?;
+        Ok(Self { path, parquet, upload, size: 0, nans: NanCounts::default() })
     }
 
-    /// Encodes each column on a task of its own, so that even one file keeps every core busy.
-    async fn encode(&mut self, batches: Arc<[RecordBatch]>) -> Result<Vec<ArrowColumnChunk>> {
-        let group = self.parquet.flushed_row_groups().len();
-        let mut writers =
-            self.columns.create_column_writers(group).map_err(Error::internal)?.into_iter();
-        let descriptor = &self.spec.parquet_schema;
-        let encode_column = |(root, field): (usize, &arrow::datatypes::FieldRef)| {
-            let leaves = (0..descriptor.num_columns())
-                .filter(|leaf| descriptor.get_column_root_idx(*leaf) == root);
-            let mut writers: Vec<_> = writers.by_ref().take(leaves.count()).collect();
-            let (batches, field) = (batches.clone(), field.clone());
-            SpawnedTask::spawn(async move {
-                for batch in batches.iter() {
-                    let leaves = compute_leaves(&field, batch.column(root))?;
-                    writers
-                        .iter_mut()
-                        .zip(&leaves)
-                        .try_for_each(|(writer, leaf)| writer.write(leaf))?;
-                }
-                writers.into_iter().map(|writer| writer.close()).collect::<Result<Vec<_>, _>>()
-            })
-        };
-        let tasks: Vec<_> =
-            self.spec.arrow_schema.fields().iter().enumerate().map(encode_column).collect();
-        let columns = try_join_all(tasks).await.map_err(Error::internal)?;
-        let columns: Vec<_> =
-            columns.into_iter().collect::<Result<_, _>>().map_err(Error::internal)?;
-        Ok(columns.into_iter().flatten().collect())
-    }
-
-    async fn send(&mut self) -> Result<()> {
+    async fn send(&mut self, spec: &FileSpec) -> Result<()> {
         let bytes = std::mem::take(self.parquet.inner_mut());
         self.size += bytes.len() as u64;
-        self.spec.progress.bytes_written.add(bytes.len() as u64);
+        spec.progress.bytes_written.add(bytes.len() as u64);
         self.upload.append(bytes.into()).await
     }
 }

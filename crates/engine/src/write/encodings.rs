@@ -1,15 +1,18 @@
 //! How a file's columns are encoded. This decides half of the speed of every later scan.
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::ArrayRef;
 use arrow::compute::interleave;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::HashSet;
 use parquet::basic::{BrotliLevel, Compression, Encoding, GzipLevel, Type as Physical, ZstdLevel};
-use parquet::file::properties::{DEFAULT_WRITE_BATCH_SIZE, WriterProperties};
+use parquet::file::properties::{
+    DEFAULT_WRITE_BATCH_SIZE, WriterProperties, WriterPropertiesBuilder,
+};
 use rowmark_table::{Codec, Error, FileLayout, MetricsMode, Result};
 
 use super::file_spec::FileSpec;
-use super::writer::MAX_GROUP_ROWS;
+use super::row_buffer::MAX_GROUP_ROWS;
+use super::row_group::ColumnData;
 
 const SAMPLE_ROWS: usize = 4096;
 /// A dictionary pays when each value comes at least this many times in a row group.
@@ -17,18 +20,27 @@ const MIN_REPEATS: usize = 4;
 /// Bounds in the footer are cut to this, unless the table wants longer ones.
 const BOUND_BYTES: usize = 64;
 
-/// The properties for a file whose first row group is `rows`.
-pub(super) fn writer_properties(spec: &FileSpec, rows: &[RecordBatch]) -> Result<WriterProperties> {
-    let FileSpec { layout, parquet_schema: schema, leaf_ids, .. } = spec;
-    let mut properties = WriterProperties::builder()
+pub(super) fn file_properties(layout: &FileLayout) -> Result<WriterPropertiesBuilder> {
+    Ok(WriterProperties::builder()
         .set_compression(compression(layout)?)
         .set_data_page_size_limit(layout.page_bytes)
         .set_data_page_row_count_limit(layout.page_rows.max(1))
         // Page limits are checked once for each batch.
         .set_write_batch_size(layout.page_rows.clamp(1, DEFAULT_WRITE_BATCH_SIZE))
-        .set_statistics_truncate_length(bound_bytes(layout));
+        .set_statistics_truncate_length(bound_bytes(layout)))
+}
 
+/// The properties that suit the values of one row group.
+pub(super) fn group_properties(
+    spec: &FileSpec,
+    columns: &[ColumnData],
+) -> Result<WriterProperties> {
+    let FileSpec { layout, parquet_schema: schema, leaf_ids, .. } = spec;
+    let mut properties = file_properties(layout)?;
     for (leaf, column) in schema.columns().iter().enumerate() {
+        let ColumnData::Values(values) = &columns[schema.get_column_root_idx(leaf)] else {
+            continue;
+        };
         let path = column.path();
         if let Some(rate) = layout.bloom_filters.get(&leaf_ids[leaf]) {
             properties = properties
@@ -36,7 +48,7 @@ pub(super) fn writer_properties(spec: &FileSpec, rows: &[RecordBatch]) -> Result
                 .set_column_bloom_filter_max_ndv(path.clone(), MAX_GROUP_ROWS as u64);
         }
         let is_top_level = path.parts().len() == 1;
-        if is_top_level && !values_repeat(rows, schema.get_column_root_idx(leaf))? {
+        if is_top_level && !values_repeat(values)? {
             properties = properties.set_column_dictionary_enabled(path.clone(), false);
             if layout.delta_integers
                 && matches!(column.physical_type(), Physical::INT32 | Physical::INT64)
@@ -50,16 +62,16 @@ pub(super) fn writer_properties(spec: &FileSpec, rows: &[RecordBatch]) -> Result
 }
 
 /// Estimates from a sample whether a column has few enough distinct values for a dictionary.
-fn values_repeat(batches: &[RecordBatch], column: usize) -> Result<bool> {
-    let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+fn values_repeat(batches: &[ArrayRef]) -> Result<bool> {
+    let rows: usize = batches.iter().map(|batch| batch.len()).sum();
     let stride = rows.div_ceil(SAMPLE_ROWS).max(1);
     let mut picks = Vec::new();
     let mut skip = 0;
     for (index, batch) in batches.iter().enumerate() {
-        picks.extend((skip..batch.num_rows()).step_by(stride).map(|row| (index, row)));
-        skip = (skip + stride - batch.num_rows() % stride) % stride;
+        picks.extend((skip..batch.len()).step_by(stride).map(|row| (index, row)));
+        skip = (skip + stride - batch.len() % stride) % stride;
     }
-    let arrays: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
+    let arrays: Vec<_> = batches.iter().map(AsRef::as_ref).collect();
     let sample: ArrayRef = interleave(&arrays, &picks)?;
     let sampled = sample.len() - sample.null_count();
     let converter = RowConverter::new(vec![SortField::new(sample.data_type().clone())])?;

@@ -25,16 +25,16 @@ pub(crate) struct FileSpec {
     /// Which of these the files store.
     kept: Vec<usize>,
     partition_spec: Arc<PartitionSpec>,
-    pub(super) stored: Schema,
-    pub(super) arrow_schema: SchemaRef,
-    pub(super) parquet_schema: SchemaDescriptor,
+    pub(crate) stored: Schema,
+    pub(crate) arrow_schema: SchemaRef,
+    pub(crate) parquet_schema: SchemaDescriptor,
     /// The field id of each column of `parquet_schema`, which may not record it.
-    pub(super) leaf_ids: Vec<i32>,
+    pub(crate) leaf_ids: Vec<i32>,
     pub(super) sort_order_id: Option<i32>,
-    pub(super) layout: FileLayout,
+    pub(crate) layout: FileLayout,
     pub(super) storage: Arc<dyn Storage>,
     pub(super) ids: Arc<dyn Ids>,
-    pub(super) progress: Arc<Progress>,
+    pub(crate) progress: Arc<Progress>,
 }
 
 impl FileSpec {
@@ -72,6 +72,12 @@ impl FileSpec {
             ids: env.ids.clone(),
             progress,
         }))
+    }
+
+    /// The Parquet columns of the stored column `root`.
+    pub(crate) fn leaves_of(&self, root: usize) -> impl Iterator<Item = usize> {
+        let schema = &self.parquet_schema;
+        (0..schema.num_columns()).filter(move |leaf| schema.get_column_root_idx(*leaf) == root)
     }
 
     /// The rows as each partition's file stores them. `columns` are in the query flavour.

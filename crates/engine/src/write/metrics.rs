@@ -15,31 +15,43 @@ use crate::parquet_bounds::BoundKind;
 pub(super) struct NanCounts(BTreeMap<i32, u64>);
 
 impl NanCounts {
-    /// Counts those in `columns`, which are the stored ones of `fields`.
-    pub(super) fn add(&mut self, fields: &[Field], columns: &[ArrayRef]) {
-        let stored = fields.iter().filter(|field| field.data_type != Type::Void);
-        for (field, array) in stored.zip(columns) {
-            let count = match &field.data_type {
-                Type::Float => array
-                    .as_primitive::<Float32Type>()
-                    .iter()
-                    .flatten()
-                    .filter(|f| f.is_nan())
-                    .count(),
-                Type::Double => array
-                    .as_primitive::<Float64Type>()
-                    .iter()
-                    .flatten()
-                    .filter(|f| f.is_nan())
-                    .count(),
-                Type::Struct(children) => {
-                    self.add(children, array.as_struct().columns());
-                    continue;
-                }
-                _ => continue,
-            };
-            *self.0.entry(field.id).or_default() += count as u64;
+    /// Counts those in `array`, which stores `field`.
+    pub(super) fn add(&mut self, field: &Field, array: &ArrayRef) {
+        let count = match &field.data_type {
+            Type::Float => {
+                array.as_primitive::<Float32Type>().iter().flatten().filter(|f| f.is_nan()).count()
+            }
+            Type::Double => {
+                array.as_primitive::<Float64Type>().iter().flatten().filter(|f| f.is_nan()).count()
+            }
+            Type::Struct(children) => {
+                let stored = children.iter().filter(|child| child.data_type != Type::Void);
+                let children = stored.zip(array.as_struct().columns());
+                return children.for_each(|(child, array)| self.add(child, array));
+            }
+            _ => return,
+        };
+        *self.0.entry(field.id).or_default() += count as u64;
+    }
+
+    /// Notes values of `field` that are known to hold none.
+    pub(super) fn add_none(&mut self, field: &Field) {
+        for float in counted_floats(field) {
+            self.0.entry(float.id).or_default();
         }
+    }
+
+    pub(super) fn extend(&mut self, other: &Self) {
+        other.0.iter().for_each(|(id, count)| *self.0.entry(*id).or_default() += count);
+    }
+}
+
+/// The fields, `field` or within its structs, whose NaNs are counted.
+pub(crate) fn counted_floats(field: &Field) -> Vec<&Field> {
+    match &field.data_type {
+        Type::Float | Type::Double => vec![field],
+        Type::Struct(children) => children.iter().flat_map(counted_floats).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A table's sort order as expressions for DataFusion's sort.
+//! A sort order as expressions for DataFusion's sort.
 
 use std::hash::{Hash, Hasher};
 
@@ -16,7 +16,11 @@ use super::partitioning::find_column;
 use super::to_stored::to_stored;
 
 /// The keys that order rows whose top-level columns are `columns`.
-pub(crate) fn sort_keys(info: &TableInfo, columns: &[Expr]) -> Result<Vec<SortExpr>> {
+pub(crate) fn sort_keys(
+    info: &TableInfo,
+    order: &[SortField],
+    columns: &[Expr],
+) -> Result<Vec<SortExpr>> {
     let key = |order: &SortField| {
         let missing =
             || Error::invalid(format!("{} is sorted by a column that it lacks", info.name));
@@ -38,12 +42,7 @@ pub(crate) fn sort_keys(info: &TableInfo, columns: &[Expr]) -> Result<Vec<SortEx
         }
         Ok(key.sort(!order.descending, order.nulls_first))
     };
-    info.sort_order
-        .fields
-        .iter()
-        .filter(|order| order.transform != Transform::Void)
-        .map(key)
-        .collect()
+    order.iter().filter(|order| order.transform != Transform::Void).map(key).collect()
 }
 
 /// A transform of a field within the top-level column `root`.

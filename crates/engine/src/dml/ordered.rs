@@ -1,0 +1,96 @@
+//! Rewriting rows in a new order.
+
+use std::sync::Arc;
+
+use arrow::array::UInt32Array;
+use arrow::compute::{concat_batches, take_record_batch};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr};
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+use rowmark_spark::from_datafusion;
+use rowmark_table::{DataFile, Result, SortField, Transform};
+
+use super::copy::{count, run_copy, scan};
+use super::plan::{Shape, Step};
+use super::rewrite::RowOrder;
+use super::target::{Target, columns_of};
+use crate::arrays::{batch_of, compacted};
+use crate::run::Run;
+use crate::scan::FileRows;
+use crate::write::{FileSpec, ZOrder, sort_keys};
+
+/// Copies `rows`, with their lineage, to the partitions that the table has now.
+pub(super) async fn copy_ordered(
+    run: &Run<'_>,
+    target: &Target,
+    rows: Vec<FileRows>,
+    order: &RowOrder,
+    files: &Arc<FileSpec>,
+) -> Result<Vec<DataFile>> {
+    let expected = count(&rows);
+    let input = scan(target, rows, target.lineage_columns())?;
+    let keys = match order {
+        RowOrder::Unchanged => Vec::new(),
+        RowOrder::Sorted(fields) => sort_keys(target.info(), fields, &columns_of(&input))?,
+        RowOrder::ZOrdered(fields) => z_keys(run, target, fields, &input, *expected.end()).await?,
+    };
+    let mut plan = LogicalPlanBuilder::from(input);
+    if !keys.is_empty() {
+        // As a column, a key is computed once and not again at each step of the merge.
+        let columns = columns_of(plan.plan());
+        let named =
+            keys.iter().enumerate().map(|(at, key)| key.expr.clone().alias(format!("#key{at}")));
+        let values = columns.iter().enumerate().map(|(at, it)| it.clone().alias(format!("#{at}")));
+        plan = plan.project(values.chain(named)).map_err(from_datafusion)?;
+        let named = columns_of(plan.plan()).split_off(columns.len());
+        let keys = keys.iter().zip(named).map(|(key, column)| key.with_expr(column));
+        plan = plan.sort(keys).map_err(from_datafusion)?;
+    }
+    // The writer ignores the keys' columns, which come after those of its files.
+    let step = Step { rows: run.physical(plan.plan()).await?, shape: Shape::Copied };
+    let mut written = run_copy(run, &step, expected, files).await?.written.finish(files).await?;
+
+    let of_table = &target.info().sort_order;
+    if !matches!(order, RowOrder::Sorted(fields) if *fields == of_table.fields) {
+        written.iter_mut().for_each(|file| file.sort_order_id = None);
+    }
+    Ok(written)
+}
+
+/// `input` has at most `rows` rows.
+async fn z_keys(
+    run: &Run<'_>,
+    target: &Target,
+    fields: &[i32],
+    input: &LogicalPlan,
+    rows: u64,
+) -> Result<Vec<SortExpr>> {
+    let ascending = |id: &i32| SortField {
+        source_id: *id,
+        transform: Transform::Identity,
+        descending: false,
+        nulls_first: true,
+    };
+    let order: Vec<_> = fields.iter().map(ascending).collect();
+    let keys = sort_keys(target.info(), &order, &columns_of(input))?;
+    if keys.len() < 2 {
+        return Ok(keys);
+    }
+    let values: Vec<Expr> = keys.into_iter().map(|key| key.expr).collect();
+    let named = values.iter().enumerate().map(|(at, value)| value.clone().alias(format!("#{at}")));
+    let query = LogicalPlanBuilder::from(input.clone()).project(named).map_err(from_datafusion)?;
+    let query = run.physical(query.plan()).await?;
+
+    let (schema, stride) = (query.schema(), rows.div_ceil(ZOrder::SAMPLE_ROWS).max(1) as usize);
+    let (mut sample, mut seen) = (Vec::new(), 0_usize);
+    let mut batches = execute_stream(query, run.task_context()).map_err(from_datafusion)?;
+    while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
+        let first = seen.next_multiple_of(stride) - seen;
+        seen += batch.num_rows();
+        let picks = (first..batch.num_rows()).step_by(stride).map(|row| row as u32);
+        let picked = take_record_batch(&batch, &UInt32Array::from_iter_values(picks))?;
+        let columns = picked.columns().iter().map(compacted).collect();
+        sample.push(batch_of(&schema, columns, picked.num_rows())?);
+    }
+    Ok(vec![ZOrder::fit(&concat_batches(&schema, &sample)?)?.key(values).sort(true, true)])
+}

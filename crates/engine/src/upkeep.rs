@@ -1,0 +1,99 @@
+//! Maintenance: a chore decides what to do to a table, with the engine's scan and rewrite at hand.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rowmark_sql::{Name, ast};
+use rowmark_table::{
+    Committed, DataFile, Environment, Filter, LiveFile, Proposal, Proposer, Result, RowSet,
+    Snapshot, Storage, WriteRules,
+};
+
+use crate::dml::{Rewrite, Target, alive_in, rewrite_groups};
+use crate::run::Run;
+use crate::scan::with_equality_deletes;
+use crate::{Context, Engine};
+
+#[async_trait]
+pub trait Chore: Send + Sync {
+    /// Called again, on the table's head then, after each conflict. `None` commits nothing.
+    async fn propose(&self, upkeep: &Upkeep<'_>) -> Result<Option<Proposal>>;
+}
+
+/// One run of a chore, on one snapshot.
+pub struct Upkeep<'a> {
+    run: Run<'a>,
+    name: &'a Name,
+    target: Target,
+}
+
+struct Job<'a> {
+    engine: &'a Engine,
+    table: &'a Name,
+    chore: &'a dyn Chore,
+    context: &'a Context,
+}
+
+impl Engine {
+    /// Runs `chore` on a table that can be written to, and commits what it proposes.
+    pub async fn maintain(
+        &self,
+        table: &Name,
+        chore: &dyn Chore,
+        context: &Context,
+    ) -> Result<Committed> {
+        let job = Job { engine: self, table, chore, context };
+        rowmark_table::commit(&job, &self.env, &context.cancel).await
+    }
+}
+
+#[async_trait]
+impl Proposer for Job<'_> {
+    async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>> {
+        let run = Run::new(self.engine, self.context, storage);
+        let target = Target::named(&run, self.table).await?;
+        self.chore.propose(&Upkeep { run, name: self.table, target }).await
+    }
+}
+
+impl Upkeep<'_> {
+    pub fn snapshot(&self) -> &Arc<dyn Snapshot> {
+        &self.target.snapshot
+    }
+
+    pub fn rules(&self) -> &WriteRules {
+        &self.target.rules
+    }
+
+    /// Files that are written through its storage are deleted if the run is not committed.
+    pub fn env(&self) -> &Environment {
+        &self.run.env
+    }
+
+    /// The filter that selects the files which may hold a row that meets `condition`.
+    pub async fn filter(&self, condition: &ast::Expr) -> Result<Filter> {
+        self.target.filter(&self.run, self.name, condition).await
+    }
+
+    /// For each of `files`, the rows that its vector or position deletes kill.
+    pub async fn marked_rows(&self, files: &[LiveFile]) -> Result<Vec<Arc<RowSet>>> {
+        Ok(alive_in(&self.run, files.to_vec()).await?.into_iter().map(|it| it.except).collect())
+    }
+
+    /// For each of `files`, the rows that any delete kills.
+    pub async fn dead_rows(&self, files: &[LiveFile]) -> Result<Vec<Arc<RowSet>>> {
+        let rows = alive_in(&self.run, files.to_vec()).await?;
+        let rows = with_equality_deletes(&self.run, &self.target.table, rows).await?;
+        Ok(rows.into_iter().map(|it| it.except).collect())
+    }
+
+    /// Writes the live rows of each group, with their lineage, to new files of that group alone,
+    /// and checks their number.
+    pub async fn rewrite(
+        &self,
+        groups: Vec<Vec<LiveFile>>,
+        how: &Rewrite,
+    ) -> Result<Vec<DataFile>> {
+        rewrite_groups(&self.run, &self.target, groups, how).await
+    }
+}
