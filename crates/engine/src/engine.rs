@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::execution::SessionState;
@@ -130,6 +130,11 @@ impl Engine {
         context: &Context,
     ) -> Result<Option<Value>> {
         Run::new(self, context, self.env.storage.clone()).constant(expr, data_type).await
+    }
+
+    /// A constant expression, cast to `data_type`, as an array of one row.
+    pub async fn argument(&self, expr: &ast::Expr, data_type: &Type, context: &Context) -> Result<ArrayRef> {
+        Run::new(self, context, self.env.storage.clone()).argument(expr, data_type).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use async_trait::async_trait;
 use datafusion::common::DFSchema;
 use datafusion::execution::{SessionState, TaskContext};
@@ -99,11 +99,7 @@ impl<'a> Run<'a> {
         let value = planner.expr(expr, &no_columns).await?;
         let field = Field::new(0, "DEFAULT", data_type.clone());
         let value = planner.assign(value, &no_columns, &field, StructMatch::ByName)?;
-        let plan =
-            LogicalPlanBuilder::empty(true).project([value]).and_then(LogicalPlanBuilder::build);
-        let batches = self.collect(&plan.map_err(from_datafusion)?).await?;
-        let value =
-            batches.first().ok_or_else(|| Error::internal("a constant has no value"))?.column(0);
+        let value = &self.evaluate(value).await?;
         if value.logical_null_count() > 0 {
             return Ok(None);
         }
@@ -113,6 +109,20 @@ impl<'a> Run<'a> {
             )));
         }
         Ok(values_of(&crate::write::to_stored(value, &field)?)?.pop().flatten())
+    }
+
+    /// `CAST(expr AS data_type)`, as an array of one row.
+    pub(crate) async fn argument(&self, expr: &ast::Expr, data_type: &Type) -> Result<ArrayRef> {
+        let (planner, no_columns) = (self.planner(), DFSchema::empty());
+        self.evaluate(planner.cast(planner.expr(expr, &no_columns).await?, &no_columns, data_type)?).await
+    }
+
+    async fn evaluate(&self, constant: Expr) -> Result<ArrayRef> {
+        let plan =
+            LogicalPlanBuilder::empty(true).project([constant]).and_then(LogicalPlanBuilder::build);
+        let batches = self.collect(&plan.map_err(from_datafusion)?).await?;
+        let row = batches.iter().find(|batch| batch.num_rows() > 0);
+        Ok(row.ok_or_else(|| Error::internal("a constant has no value"))?.column(0).clone())
     }
 
     pub(crate) async fn pin(&self, id: &str, table: &dyn Table, at: &AsOf) -> Result<Arc<Pinned>> {

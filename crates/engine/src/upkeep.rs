@@ -5,13 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{
-    Committed, DataFile, Environment, Filter, LiveFile, Proposal, Proposer, Result, RowSet,
+    Committed, DataFile, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result, RowSet,
     Snapshot, Storage, WriteRules,
 };
 
 use crate::dml::{Rewrite, Target, alive_in, rewrite_groups};
 use crate::run::Run;
-use crate::scan::with_equality_deletes;
+use crate::scan::{RowGroups, with_equality_deletes};
 use crate::{Context, Engine};
 
 #[async_trait]
@@ -65,6 +65,10 @@ impl Upkeep<'_> {
         &self.target.rules
     }
 
+    pub fn case(&self) -> NameCase {
+        self.run.settings.semantics.case
+    }
+
     /// Files that are written through its storage are deleted if the run is not committed.
     pub fn env(&self) -> &Environment {
         &self.run.env
@@ -85,6 +89,13 @@ impl Upkeep<'_> {
         let rows = alive_in(&self.run, files.to_vec()).await?;
         let rows = with_equality_deletes(&self.run, &self.target.table, rows).await?;
         Ok(rows.into_iter().map(|it| it.except).collect())
+    }
+
+    /// Whether the file still holds the values of a column that the table has dropped.
+    pub async fn stores_dropped_columns(&self, file: &LiveFile) -> Result<bool> {
+        let ours = self.target.file_spec(&self.run, true)?;
+        let names = ours.parquet_schema.root_schema().get_fields();
+        Ok(RowGroups::open(&self.target.table, file).await?.has_columns_beyond(&ours.stored, names))
     }
 
     /// Writes the live rows of each group, with their lineage, to new files of that group alone,

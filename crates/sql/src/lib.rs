@@ -4,6 +4,7 @@ mod ddl;
 mod dialect;
 mod dml;
 mod expression;
+mod maintain;
 mod name;
 mod parse;
 mod script;
@@ -18,8 +19,9 @@ pub use dml::{
     Assignment, Dml, DmlAction, Insert, InsertColumns, Merge, MergeAction, MergeClause, MergeRows,
 };
 pub use expression::{Sql, names_in};
+pub use maintain::{Argument, Call, Maintain, Optimize, Vacuum};
 pub use name::{Name, place_of};
-pub use parse::{parse, parse_expression, parse_sort_order};
+pub use parse::{parse, parse_expression, parse_name, parse_sort_order, parse_z_order};
 pub use script::{Piece, Splitter};
 pub use sqlparser::ast;
 pub use statement::{Describe, ExplainSubject, Listing, Show, Statement};

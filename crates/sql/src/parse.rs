@@ -6,6 +6,7 @@ mod create;
 mod cursor;
 mod dml;
 mod inspect;
+mod maintain;
 mod properties;
 mod query;
 mod restore;
@@ -15,6 +16,7 @@ mod text;
 
 use rowmark_table::{Error, Result, SortTerm};
 use sqlparser::ast::Expr;
+use sqlparser::tokenizer::Token;
 
 use self::cursor::Cursor;
 use crate::{Define, ExplainSubject, Name, Statement};
@@ -24,7 +26,6 @@ const REFUSED: &[&str] = &[
     "ADD",
     "ANALYZE",
     "CACHE",
-    "CALL",
     "CLEAR CACHE",
     "CONVERT TO DELTA",
     "COPY INTO",
@@ -36,12 +37,9 @@ const REFUSED: &[&str] = &[
     "LIST",
     "LOAD DATA",
     "MSCK",
-    "OPTIMIZE",
-    "REORG",
     "REPAIR TABLE",
     "REVOKE",
     "UNCACHE",
-    "VACUUM",
 ];
 
 /// Parses one statement. A `;` after it is optional.
@@ -63,6 +61,25 @@ pub fn parse_sort_order(text: &str) -> Result<Vec<SortTerm>> {
     Ok(terms)
 }
 
+/// Parses the name of a table that a procedure is given as a string.
+pub fn parse_name(text: &str) -> Result<Name> {
+    let mut cursor = Cursor::new(text)?;
+    let name = cursor.name()?;
+    cursor.expect_end()?;
+    Ok(name)
+}
+
+/// Parses `zorder(a, b)`. `None` if the text is something else.
+pub fn parse_z_order(text: &str) -> Result<Option<Vec<Name>>> {
+    let mut cursor = Cursor::new(text)?;
+    if *cursor.token_at(1) != Token::LParen || !cursor.eat("ZORDER") {
+        return Ok(None);
+    }
+    let columns = cursor.parenthesized(Cursor::name)?;
+    cursor.expect_end()?;
+    Ok(Some(columns))
+}
+
 /// Parses an expression that a table stores.
 pub fn parse_expression(text: &str) -> Result<Expr> {
     let mut cursor = Cursor::new(text)?;
@@ -79,7 +96,9 @@ impl Cursor<'_> {
                 ExplainSubject::Dml(dml) => Statement::Dml(dml),
             });
         }
-        if self.eat("CREATE") {
+        if let Some(maintain) = self.maintain()? {
+            Ok(Statement::Maintain(maintain))
+        } else if self.eat("CREATE") {
             self.create().map(Statement::Define)
         } else if self.eat("REPLACE") {
             self.replace_table().map(Statement::Define)

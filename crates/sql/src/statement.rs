@@ -2,7 +2,7 @@
 
 use sqlparser::ast::Query;
 
-use crate::{Define, Dml, Name};
+use crate::{Define, Dml, Maintain, Name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
@@ -13,6 +13,7 @@ pub enum Statement {
         subject: ExplainSubject,
     },
     Define(Define),
+    Maintain(Maintain),
     /// A catalog, a namespace, or both.
     Use(Name),
     /// The key of a setting is a name of one part, dots and all.

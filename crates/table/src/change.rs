@@ -36,6 +36,10 @@ pub enum Operation {
     Merge,
     /// Brings back an earlier state. The draft holds its files, so the change itself is empty.
     Restore,
+    /// Moves the live rows of some files to others, and changes none.
+    Compact,
+    /// The same, to be rid of dead rows and dropped columns.
+    Purge,
 }
 
 /// Rows of one file that die.
@@ -72,6 +76,12 @@ pub struct Work {
     pub scanning: Duration,
     /// Copying survivors, and finishing the files.
     pub rewriting: Duration,
+}
+
+impl Operation {
+    pub fn rewrites_data(self) -> bool {
+        matches!(self, Self::Compact | Self::Purge)
+    }
 }
 
 impl Change {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::retry::Budget;
 use crate::storage::Staging;
 use crate::{
-    Attempt, Change, Environment, Error, ErrorKind, History, Reads, Result, RetryPolicy, Snapshot,
+    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, Reads, Result, RetryPolicy, Snapshot,
     Storage, Verdict, judge,
 };
 
@@ -36,6 +36,7 @@ pub struct Committed {
     pub change: Arc<Change>,
     /// Data, delete and metadata files together.
     pub bytes_written: u64,
+    pub deletes: DeleteTally,
     pub retries: u32,
 }
 
@@ -52,9 +53,9 @@ pub async fn commit(
     loop {
         let staging = Arc::new(Staging::new(env.storage.clone()));
         match committer.run_once(statement, staging.clone()).await {
-            Ok(Some(change)) => {
-                let retries = committer.budget.retries;
-                return Ok(Committed { change, bytes_written: staging.bytes_written(), retries });
+            Ok(Some((change, deletes))) => {
+                let (bytes_written, retries) = (staging.bytes_written(), committer.budget.retries);
+                return Ok(Committed { change, bytes_written, deletes, retries });
             }
             Ok(None) => staging.discard().await,
             // The table may name our files by now.
@@ -79,16 +80,16 @@ impl Committer<'_> {
         &mut self,
         statement: &dyn Proposer,
         storage: Arc<dyn Storage>,
-    ) -> Result<Option<Arc<Change>>> {
+    ) -> Result<Option<(Arc<Change>, DeleteTally)>> {
         let proposal = self.cancel.run_until_cancelled(statement.propose(storage.clone())).await;
         let Some(Proposal { base, reads, change, retry }) =
             proposal.ok_or_else(Error::cancelled)??
         else {
-            return Ok(Some(Arc::default()));
+            return Ok(Some(Default::default()));
         };
         let change = Arc::new(change);
         if change.is_empty() && !base.is_draft() {
-            return Ok(Some(change));
+            return Ok(Some((change, DeleteTally::default())));
         }
 
         let table = &base.info().name;
@@ -97,7 +98,7 @@ impl Committer<'_> {
         let mut history = transaction.catch_up().await;
         loop {
             let verdict = match history {
-                Ok(History::Ours) => return Ok(Some(change)),
+                Ok(History::Ours) => return Ok(Some((change, transaction.tally()))),
                 Ok(History::Unmoved) => Verdict::Rebase,
                 Ok(History::Moved(winners)) => {
                     doubt.unanswered = None;
@@ -131,7 +132,7 @@ impl Committer<'_> {
             }
 
             match transaction.attempt().await {
-                Ok(Attempt::Committed) => return Ok(Some(change)),
+                Ok(Attempt::Committed) => return Ok(Some((change, transaction.tally()))),
                 Ok(Attempt::Lost) => {}
                 Ok(Attempt::Unknown(cause)) => doubt.unanswered = Some(cause),
                 // This attempt failed, but the unanswered one may still arrive.

@@ -19,6 +19,8 @@ pub struct DataFile {
     /// Where each row group starts.
     pub split_offsets: Vec<u64>,
     pub sort_order_id: Option<i32>,
+    /// The fields, by id, that maintenance clustered the rows by, where the format records that.
+    pub clustered_by: Vec<i32>,
     /// Orders the file's rows against equality deletes, and is the last update of rows that store
     /// none. Zero until the file is committed.
     pub sequence_number: i64,

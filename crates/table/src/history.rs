@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::{Change, Delete, LiveFile, Operation};
 
 /// What tables record as the writer of our commits.
@@ -81,6 +83,25 @@ impl Change {
         ];
         let metrics = match self.operation {
             Operation::Restore => Vec::new(),
+            Operation::Compact | Operation::Purge => {
+                let sizes = self.add.iter().map(|file| file.size).sorted().collect_vec();
+                let quartile = |quarters: usize| {
+                    let index = (sizes.len() * quarters / 4).min(sizes.len().saturating_sub(1));
+                    sizes.get(index).copied().unwrap_or_default()
+                };
+                vec![
+                    ("numAddedFiles", added),
+                    ("numRemovedFiles", removed),
+                    ("numAddedBytes", bytes_added),
+                    ("numRemovedBytes", bytes_removed),
+                    ("minFileSize", quartile(0)),
+                    ("p25FileSize", quartile(1)),
+                    ("p50FileSize", quartile(2)),
+                    ("p75FileSize", quartile(3)),
+                    ("maxFileSize", quartile(4)),
+                    ("numDeletionVectorsRemoved", vectors_removed),
+                ]
+            }
             Operation::Define if self.is_empty() => Vec::new(),
             Operation::Define | Operation::Insert => of_write.into(),
             Operation::Overwrite => {

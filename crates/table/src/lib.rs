@@ -8,6 +8,7 @@ mod arrow_types;
 mod arrow_values;
 mod cache;
 mod change;
+mod cleaning;
 mod commit;
 mod conflict;
 mod definition;
@@ -16,9 +17,11 @@ mod error;
 mod file;
 mod filter;
 mod history;
+mod inspection;
 mod names;
 mod partition;
 mod properties;
+mod repacking;
 mod retry;
 mod row_set;
 mod schema;
@@ -33,6 +36,7 @@ pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
 pub use arrow_values::{exact_cast, repeat_value, values_of};
 pub use cache::Cache;
 pub use change::{Change, Marks, Operation, RowCounts, Work};
+pub use cleaning::*;
 pub use commit::{Committed, Proposal, Proposer, commit};
 pub use conflict::{Reads, Verdict, Winners, judge};
 pub use definition::{
@@ -43,9 +47,11 @@ pub use error::{Error, ErrorKind, Place, Result};
 pub use file::{ColumnMetrics, DataFile, Delete, EqualityDelete, LiveFile, Metrics};
 pub use filter::{Bounds, Comparison, Evidence, Filter, Match, PartitionRange};
 pub use history::{CommitRecord, Details, ENGINE};
+pub use inspection::*;
 pub use names::{NameCase, nearest_name, quote_name};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
 pub use properties::{LayoutDefaults, Properties};
+pub use repacking::*;
 pub use retry::RetryPolicy;
 pub use row_set::RowSet;
 pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};
@@ -53,7 +59,7 @@ pub use storage::{
     Listed, LocalStorage, Storage, Upload, absolute_location, lies_within, local_path,
 };
 pub use table::{
-    AsOf, Attempt, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo, Transaction,
+    AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo, Transaction,
 };
 pub use transform::Transform;
 pub use value::Value;

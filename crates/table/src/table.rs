@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Alteration, Change, CommitRecord, Constraint, Details, Error, Field, Filter, LiveFile,
+    Alteration, Change, Cleaning, Inspection, Repacking, CommitRecord, Constraint, Details, Error, Field, Filter, LiveFile,
     MappedField, NameCase, PartitionSpec, Result, Schema, SortOrder, Storage, TableDefinition,
     Winners, WriteRules,
 };
@@ -35,7 +35,7 @@ pub enum AsOf {
 /// A *draft* is a state whose definition is not committed yet: a new, replaced, altered or
 /// restored table. It is written to and committed like any other, so DDL takes the same loop as DML.
 #[async_trait]
-pub trait Snapshot: Debug + Send + Sync {
+pub trait Snapshot: Debug + Send + Sync + Cleaning + Inspection + Repacking {
     fn info(&self) -> &TableInfo;
 
     fn is_draft(&self) -> bool;
@@ -130,6 +130,20 @@ pub trait Transaction: Send {
     /// Tries to commit on top of the base. While the base stays the same, a second call sends the
     /// identical commit. An error means that this attempt certainly had no effect.
     async fn attempt(&mut self) -> Result<Attempt>;
+
+    /// What the commit did to the table's deletes, once it is known to have happened.
+    fn tally(&self) -> DeleteTally {
+        DeleteTally::default()
+    }
+}
+
+/// Each vector counts as a file, as it does in a manifest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeleteTally {
+    pub files_added: u64,
+    pub bytes_added: u64,
+    pub files_removed: u64,
+    pub bytes_removed: u64,
 }
 
 /// What has happened to a table since a transaction's base.

@@ -113,9 +113,7 @@ impl WriteRules {
             Operation::Delete => chosen.unwrap_or(self.delete_mode),
             Operation::Update => chosen.unwrap_or(self.update_mode),
             Operation::Merge => chosen.unwrap_or(self.merge_mode),
-            Operation::Define | Operation::Insert | Operation::Overwrite | Operation::Restore => {
-                WriteMode::CopyOnWrite
-            }
+            _ => WriteMode::CopyOnWrite,
         }
     }
 }

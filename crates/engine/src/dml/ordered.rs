@@ -50,6 +50,9 @@ pub(super) async fn copy_ordered(
     let step = Step { rows: run.physical(plan.plan()).await?, shape: Shape::Copied };
     let mut written = run_copy(run, &step, expected, files).await?.written.finish(files).await?;
 
+    if let RowOrder::ZOrdered(fields) = order {
+        written.iter_mut().for_each(|file| file.clustered_by.clone_from(fields));
+    }
     let of_table = &target.info().sort_order;
     if !matches!(order, RowOrder::Sorted(fields) if *fields == of_table.fields) {
         written.iter_mut().for_each(|file| file.sort_order_id = None);

@@ -104,8 +104,10 @@ impl Splicer {
                 format!("a rewrite wrote {written} rows, and should have written {expected}");
             return Err(Error::internal(fault));
         }
-        let order = first.sort_order_id.filter(|_| keeps_order);
-        files.iter_mut().for_each(|file| file.sort_order_id = order);
+        for file in &mut files {
+            file.sort_order_id = first.sort_order_id.filter(|_| keeps_order);
+            file.clustered_by = if keeps_order { first.clustered_by.clone() } else { Vec::new() };
+        }
         Ok(files)
     }
 
@@ -116,6 +118,7 @@ impl Splicer {
                 let (size, dead) = (rows.end - rows.start, input.dead.count_in(rows.clone()));
                 let may_copy = self.copies_bytes
                     && dead == 0
+                    && input.groups.compressed_bytes(group) <= self.files.layout.target_file_bytes
                     && is_large(size, input.groups.bytes(group), &self.files.layout);
                 let copied = may_copy.then(|| self.copyable(&input, group));
                 match (copied.filter(|it| it.iter().any(Option::is_some)), pieces.last_mut()) {

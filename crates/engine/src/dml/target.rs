@@ -86,7 +86,7 @@ impl Target {
     }
 
     /// For rows that have the table's columns, and perhaps their lineage.
-    pub(super) fn file_spec(&self, run: &Run<'_>, with_lineage: bool) -> Result<Arc<FileSpec>> {
+    pub(crate) fn file_spec(&self, run: &Run<'_>, with_lineage: bool) -> Result<Arc<FileSpec>> {
         let lineage = self.info().row_lineage.iter().filter(|_| with_lineage);
         let lineage = lineage.flat_map(|lineage| [&lineage.row_id, &lineage.last_updated]);
         let (layout, progress) = (self.rules.layout.clone(), run.context.progress.clone());

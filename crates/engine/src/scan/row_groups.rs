@@ -11,8 +11,8 @@ use parquet::bloom_filter::Sbbf;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
-use parquet::schema::types::Type as ParquetType;
-use rowmark_table::{DataFile, Error, Field, LiveFile, Result, RowSet};
+use parquet::schema::types::{Type as ParquetType, TypePtr};
+use rowmark_table::{DataFile, Error, Field, LiveFile, Result, RowSet, Schema};
 
 use super::calendar::Calendar;
 use super::columns::Column;
@@ -72,6 +72,20 @@ impl RowGroups {
     /// Before compression.
     pub(crate) fn bytes(&self, group: usize) -> u64 {
         self.group(group).total_byte_size().max(0) as u64
+    }
+
+    pub(crate) fn compressed_bytes(&self, group: usize) -> u64 {
+        self.group(group).compressed_size().max(0) as u64
+    }
+
+    /// Whether the file holds a column, at any depth, that a file of `ours` would not.
+    pub(crate) fn has_columns_beyond(&self, ours: &Schema, names: &[TypePtr]) -> bool {
+        let stored = self.file.footer.metadata().file_metadata().schema().get_fields();
+        stored.iter().zip(&self.file.columns).any(|(node, column)| {
+            // A partition column that we store may be unknown to the mapping, which it outranks.
+            let is_namesake = column.id.is_none() && names.iter().any(|it| it.name() == node.name());
+            !is_namesake && is_or_has_stranger(column, ours)
+        })
     }
 
     /// Reads `columns` of the group's rows that are not `dead`.
@@ -178,6 +192,18 @@ impl GroupReader {
 fn bloom_filter_range(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
     let start = u64::try_from(chunk.bloom_filter_offset()?).ok()?;
     Some(start..start + u64::try_from(chunk.bloom_filter_length()?).ok()?)
+}
+
+fn is_or_has_stranger(column: &StoredColumn, ours: &Schema) -> bool {
+    fn has_stranger(column: &StoredColumn, ours: &Schema) -> bool {
+        // The parts of a list or map need no ids.
+        let test = match column.data_type {
+            DataType::Struct(_) => is_or_has_stranger,
+            _ => has_stranger,
+        };
+        column.children.iter().any(|child| test(child, ours))
+    }
+    column.id.and_then(|id| ours.field(id)).is_none() || has_stranger(column, ours)
 }
 
 fn is_gregorian(column: &StoredColumn) -> bool {

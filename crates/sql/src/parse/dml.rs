@@ -102,7 +102,7 @@ impl Cursor<'_> {
         Ok((table, has_alias.then(|| self.word()).transpose()?))
     }
 
-    fn condition(&mut self) -> Result<Option<Box<Expr>>> {
+    pub(super) fn condition(&mut self) -> Result<Option<Box<Expr>>> {
         self.eat("WHERE").then(|| self.expr().map(Box::new)).transpose()
     }
 

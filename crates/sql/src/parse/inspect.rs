@@ -7,7 +7,7 @@ use super::Cursor;
 use crate::{Describe, Listing, Name, Show, Statement};
 
 /// In the statements that come from Delta, `'path'` is short for ``delta.`path` ``.
-const PATH: &[&str] = &["delta"];
+pub(super) const PATH: &[&str] = &["delta"];
 
 impl Cursor<'_> {
     pub(super) fn show(&mut self) -> Result<Statement> {

@@ -46,6 +46,12 @@ impl Proposer for Scripted {
     }
 }
 
+impl Cleaning for Scripted {}
+
+impl Inspection for Scripted {}
+
+impl Repacking for Scripted {}
+
 #[async_trait]
 impl Snapshot for Scripted {
     fn info(&self) -> &TableInfo {

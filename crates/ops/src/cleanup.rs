@@ -1,0 +1,1 @@
+//! Deleting the files that a table no longer needs.

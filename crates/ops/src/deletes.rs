@@ -1,0 +1,1 @@
+//! Rewriting deletes, and no data.

@@ -1,0 +1,3 @@
+//! A table's metadata, as tables.
+
+pub trait Inspection {}

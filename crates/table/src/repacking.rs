@@ -1,0 +1,3 @@
+//! Rewriting a table's deletes and metadata, and none of its data.
+
+pub trait Repacking {}
