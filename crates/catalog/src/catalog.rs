@@ -7,12 +7,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_table::{NameCase, Result, Snapshot, Table, TableDefinition, quote_name};
 
+use crate::Format;
+
 /// Names resolve by `case`, and an exact spelling always wins. A namespace or table that does not
 /// exist is an error of the kind `NotFound` that suggests the near name, unless the method answers
 /// with an `Option` or a `bool`.
 #[async_trait]
 pub trait Catalog: Debug + Send + Sync {
     fn name(&self) -> &str;
+
+    /// The format of a table that is created without `USING`.
+    fn default_format(&self) -> Format;
 
     /// Returns false, and changes nothing, if the namespace exists.
     async fn create_namespace(
@@ -36,32 +41,51 @@ pub trait Catalog: Debug + Send + Sync {
     async fn list_tables(&self, namespace: &[String], case: NameCase) -> Result<Vec<TableName>>;
 
     /// Reads none of the table's files, so it also finds a table that is damaged.
-    async fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<Arc<dyn Table>>>;
+    async fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<Found>>;
 
-    async fn load_table(&self, name: &TableName, case: NameCase) -> Result<Arc<dyn Table>>;
+    async fn load_table(&self, name: &TableName, case: NameCase) -> Result<Found>;
 
     /// The draft of a new table, which exists once the draft is committed. The name must be free.
     /// If another writer takes it first, the commit loop runs the statement again.
     async fn stage_create(
         &self,
         name: &TableName,
+        format: Option<Format>,
         definition: &TableDefinition,
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>>;
 
-    /// The same for `CREATE OR REPLACE`: a table of that name is replaced, and keeps its history.
+    /// The same for `CREATE OR REPLACE`: a table of that name is replaced, and keeps its history
+    /// and its format.
     async fn stage_create_or_replace(
         &self,
         name: &TableName,
+        format: Option<Format>,
         definition: &TableDefinition,
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>>;
+
+    /// Gives a name to the Delta table at `path`, and changes none of its files. Returns false if
+    /// the name is taken.
+    async fn register_table(&self, name: &TableName, path: &str, case: NameCase) -> Result<bool>;
 
     /// With `purge`, also deletes the table's files.
     async fn drop_table(&self, name: &TableName, purge: bool, case: NameCase) -> Result<()>;
 
     /// The table's files stay where they are.
     async fn rename_table(&self, from: &TableName, to: &TableName, case: NameCase) -> Result<()>;
+}
+
+/// A table, none of whose files has been read yet.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// The same for every name and path of one table.
+    pub id: String,
+    /// What messages call it.
+    pub name: String,
+    /// As SQL, with its catalog. A table that was found by its path has none.
+    pub full_name: Option<String>,
+    pub table: Arc<dyn Table>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,94 +1,82 @@
-//! The catalog in a warehouse's own `catalog.db`.
+//! The catalogs in a warehouse's own `catalog.db`.
 
+mod built_in;
 mod database;
 mod directory;
+mod listing;
+mod path_tables;
 mod placement;
-mod pointer;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rowmark_iceberg::{MetadataFile, Purge, absolute_location, open_table, stage_table};
 use rowmark_table::{
-    AsOf, Environment, Error, NameCase, Result, Snapshot, Table, TableDefinition, local_path,
+    Environment, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location,
 };
 
-use crate::table_defaults::with_defaults;
-use crate::{Catalog, Namespace, TableName};
+use crate::{Catalog, Format, Found, Namespace, TableName};
+use built_in::BuiltIn;
 use database::Database;
-use directory::{Row, spell};
+use directory::{Entry, spell};
+pub use path_tables::PathTables;
 use placement::Placement;
-use pointer::Pointer;
 
-/// The namespace that a warehouse always has.
+/// The namespace that a built-in catalog always has.
 pub const DEFAULT_NAMESPACE: &str = "default";
 
-/// Kept free for the catalog of that name, whose tables lie in a folder of that name.
-const RESERVED_NAMESPACE: &str = "workspace";
-
-const CATALOG_NAME: &str = "local";
 const DATABASE_FILE: &str = "catalog.db";
 
 /// The namespace property that says where its new tables go.
 const LOCATION: &str = "location";
 
+/// Every way from a name to a table.
 #[derive(Debug)]
+pub struct Warehouse {
+    /// The catalog in which a session starts.
+    pub local: Arc<dyn Catalog>,
+    pub workspace: Arc<dyn Catalog>,
+    pub paths: PathTables,
+}
+
+#[derive(Clone, Debug)]
 struct Embedded {
-    database: Arc<Database>,
+    database: Database,
     placement: Placement,
     env: Environment,
 }
 
-/// Opens the catalog `local` in `warehouse`. Nothing is created on disk before the first write.
-pub async fn open_embedded(warehouse: &Path, env: Environment) -> Result<Arc<dyn Catalog>> {
-    let path = warehouse.to_str().ok_or_else(|| {
-        Error::invalid(format!("the warehouse's path, {}, is not UTF-8", warehouse.display()))
-    })?;
-    let warehouse = absolute_location(path)?;
-    let database = Arc::new(Database::open(local_path(&warehouse)?.join(DATABASE_FILE)).await?);
-    Ok(Arc::new(Embedded { database, placement: Placement { warehouse, env: env.clone() }, env }))
-}
-
-impl Embedded {
-    async fn find(&self, name: &TableName, case: NameCase) -> Result<Option<Row>> {
-        match self.database.table(name).await? {
-            Some(exact) => Ok(Some(exact)),
-            None => Ok(self.database.directory().await?.find_table(name, case)?.cloned()),
-        }
+impl Warehouse {
+    /// Nothing is created on disk before the first write.
+    pub async fn open(folder: &Path, env: Environment) -> Result<Self> {
+        let path = folder.to_str().ok_or_else(|| {
+            Error::invalid(format!("the warehouse's path, {}, is not UTF-8", folder.display()))
+        })?;
+        let warehouse = absolute_location(path)?;
+        let database = Database::open(&warehouse).await?;
+        let local =
+            Embedded { database, placement: Placement { warehouse, env: env.clone() }, env };
+        let workspace =
+            Embedded { database: local.database.of(BuiltIn::Workspace), ..local.clone() };
+        let paths = PathTables::beside(local.clone());
+        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths })
     }
 
-    async fn get(&self, name: &TableName, case: NameCase) -> Result<Row> {
-        match self.database.table(name).await? {
-            Some(exact) => Ok(exact),
-            None => self.database.directory().await?.table(name, case).cloned(),
-        }
-    }
-
-    fn pointer(&self, name: &TableName, case: NameCase) -> Arc<Pointer> {
-        let (database, placement) = (self.database.clone(), self.placement.clone());
-        Arc::new(Pointer { database, placement, name: name.clone(), case })
-    }
-
-    fn open(&self, name: &TableName, case: NameCase) -> Arc<dyn Table> {
-        open_table(&name.to_string(), self.pointer(name, case), &self.env)
-    }
-
-    async fn plan_purge(&self, row: &Row) -> Result<Purge> {
-        let file =
-            MetadataFile::load(&row.metadata_location, &self.env).await.map_err(|error| {
-                let error = error.context(format!("cannot find the files of {}", row.name));
-                error.with_hint("DROP TABLE without PURGE drops the table, and leaves its files")
-            })?;
-        Purge::plan(&row.name.to_string(), &file, &self.env).await
+    pub fn catalogs(&self) -> [&Arc<dyn Catalog>; 2] {
+        [&self.local, &self.workspace]
     }
 }
 
 #[async_trait]
 impl Catalog for Embedded {
     fn name(&self) -> &str {
-        CATALOG_NAME
+        self.database.catalog.name()
+    }
+
+    fn default_format(&self) -> Format {
+        self.database.catalog.default_format()
     }
 
     async fn create_namespace(
@@ -152,56 +140,60 @@ impl Catalog for Embedded {
         Ok(tables.map(|row| row.name.clone()).collect())
     }
 
-    async fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<Arc<dyn Table>>> {
-        Ok(self.find(name, case).await?.map(|row| self.open(&row.name, case)))
+    async fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<Found>> {
+        Ok(self.find(name, case).await?.map(|row| self.open(&row, case)))
     }
 
-    async fn load_table(&self, name: &TableName, case: NameCase) -> Result<Arc<dyn Table>> {
-        Ok(self.open(&self.get(name, case).await?.name, case))
+    async fn load_table(&self, name: &TableName, case: NameCase) -> Result<Found> {
+        Ok(self.open(&self.get(name, case).await?, case))
     }
 
     async fn stage_create(
         &self,
         name: &TableName,
+        format: Option<Format>,
         definition: &TableDefinition,
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>> {
-        let directory = self.database.directory().await?;
-        let name = directory.free_name(name, None, case)?;
-        let mut definition = with_defaults(definition);
-        definition.location = Some(match &definition.location {
-            Some(path) => self.placement.chosen(path, &name, &directory).await?,
-            None => self.placement.default_for(&name, &directory).await?,
-        });
-        stage_table(&name.to_string(), &definition, case, self.pointer(&name, case), &self.env)
+        self.stage_new(name, format.unwrap_or(self.default_format()), definition, case).await
     }
 
     async fn stage_create_or_replace(
         &self,
         name: &TableName,
+        format: Option<Format>,
         definition: &TableDefinition,
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>> {
-        let directory = self.database.directory().await?;
-        let Some(Row { name, .. }) = directory.find_table(name, case)? else {
-            return match self.stage_create(name, definition, case).await {
-                // Another writer has created it since we looked.
-                Err(_) if self.find(name, case).await?.is_some() => {
-                    self.stage_create_or_replace(name, definition, case).await
-                }
-                staged => staged,
-            };
-        };
-        // No defaults here: an upgrade that nobody asked for could shut the table's readers out.
-        let mut definition = definition.clone();
-        if let Some(path) = &mut definition.location {
-            *path = self.placement.chosen(path, name, &directory).await?;
+        if let Some(row) = self.find(name, case).await? {
+            return self.stage_replacement(&row, format, definition, case).await;
         }
-        self.open(name, case).snapshot(&AsOf::Head).await?.replace(&definition, case)
+        match self.stage_create(name, format, definition, case).await {
+            // Another writer has created it since we looked.
+            Err(_) if self.find(name, case).await?.is_some() => {
+                self.stage_create_or_replace(name, format, definition, case).await
+            }
+            staged => staged,
+        }
+    }
+
+    async fn register_table(&self, name: &TableName, path: &str, case: NameCase) -> Result<bool> {
+        let location = absolute_location(path)?;
+        let mut update = self.database.update().await?;
+        let directory = update.directory().await?;
+        if directory.find_table(name, case)?.is_some() {
+            return Ok(false);
+        }
+        let name = directory.free_name(name, None, case)?;
+        let label = self.label(&name);
+        self.placement.check(&label, Format::Delta, &location, None, &directory).await?;
+        update.insert_table(&name, &Entry::Delta { location }).await?;
+        update.commit().await?;
+        Ok(true)
     }
 
     async fn drop_table(&self, name: &TableName, purge: bool, case: NameCase) -> Result<()> {
-        // The files that go are those of the very state that is dropped.
+        // The files that go are those of the very table that is dropped.
         loop {
             let row = self.get(name, case).await?;
             let files = if purge { Some(self.plan_purge(&row).await?) } else { None };
@@ -209,8 +201,8 @@ impl Catalog for Embedded {
             if update.delete_table(&row).await? {
                 update.commit().await?;
                 let Some(files) = files else { return Ok(()) };
-                let partly = format!("{} was dropped, but not all of its files", row.name);
-                return files.run().await.map_err(|error| error.context(partly));
+                let partly = format!("{} was dropped, but not all of its files", row.label());
+                return files.await.map_err(|error| error.context(partly));
             }
         }
     }
@@ -218,17 +210,19 @@ impl Catalog for Embedded {
     async fn rename_table(&self, from: &TableName, to: &TableName, case: NameCase) -> Result<()> {
         let mut update = self.database.update().await?;
         let directory = update.directory().await?;
-        let from = &directory.table(from, case)?.name;
-        let to = directory.free_name(to, Some(from), case)?;
-        update.rename_table(from, &to).await?;
+        let row = directory.table(from, case)?;
+        let to = directory.free_name(to, Some(&row.name), case)?;
+        update.rename_table(row, &to).await?;
         update.commit().await
     }
 }
 
 fn check_namespace_name(namespace: &[String]) -> Result<()> {
+    // The tables of that catalog lie in a folder of that name.
+    let reserved = BuiltIn::Workspace.name();
     let fault = match namespace.first() {
-        Some(top) if NameCase::Ignore.same(top, RESERVED_NAMESPACE) => {
-            format!("the name {RESERVED_NAMESPACE} is reserved")
+        Some(top) if NameCase::Ignore.same(top, reserved) => {
+            format!("the name {reserved} is reserved")
         }
         _ if namespace.is_empty() || namespace.iter().any(String::is_empty) => {
             "a name cannot be empty".into()

@@ -1,18 +1,90 @@
 //! The `table-default.*` properties of the built-in catalogs.
 
+use std::collections::BTreeMap;
+
+use rowmark_delta::ENABLE_VECTORS;
 use rowmark_iceberg::FORMAT_VERSION;
 use rowmark_table::{TableDefinition, WriteMode};
 
+use crate::Format;
+
+type Properties = BTreeMap<String, String>;
+
+/// The first Delta protocol that has deletion vectors.
+const VECTOR_PROTOCOL: [(&str, i32); 2] =
+    [("delta.minReaderVersion", 3), ("delta.minWriterVersion", 7)];
+
+/// A property that a new table gets.
+struct TableDefault {
+    key: String,
+    value: String,
+    /// What a table means by not having the property.
+    implied: String,
+}
+
 /// `definition` with each default that it does not override.
-pub(crate) fn with_defaults(definition: &TableDefinition) -> TableDefinition {
+pub(crate) fn with_defaults(format: Format, definition: &TableDefinition) -> TableDefinition {
     let mut definition = definition.clone();
-    let properties = &mut definition.properties;
-    let version = properties.entry(FORMAT_VERSION.into()).or_insert("3".into());
-    if version.parse() != Ok(1) {
-        for operation in ["delete", "update", "merge"] {
-            let mode = properties.entry(format!("write.{operation}.mode"));
-            mode.or_insert(WriteMode::MergeOnRead.to_string());
-        }
+    let defaults = defaults(format, &definition.properties);
+    definition.properties.extend(defaults.into_iter().map(|it| (it.key, it.value)));
+    definition
+}
+
+/// An existing table's `properties`, and what it takes to keep the defaults off a new table that
+/// is to be like it.
+pub fn without_defaults(format: Format, mut properties: Properties) -> Properties {
+    let defaults = defaults(format, &properties);
+    properties.extend(defaults.into_iter().map(|it| (it.key, it.implied)));
+    properties
+}
+
+/// `definition` for a table that has the properties `present`. It gets no defaults, since an upgrade
+/// that nobody asked for could shut its readers out. Nor does it lose those that it once got, as a
+/// Delta table would: unlike Iceberg, Delta replaces all properties.
+pub(crate) fn as_replacement(
+    definition: &TableDefinition,
+    present: &Properties,
+) -> TableDefinition {
+    let mut definition = definition.clone();
+    if delta_property(&definition.properties, ENABLE_VECTORS).is_none() {
+        let kept = delta_property(present, ENABLE_VECTORS);
+        definition.properties.extend(kept.map(|value| (ENABLE_VECTORS.into(), value.into())));
     }
     definition
+}
+
+fn defaults(format: Format, given: &Properties) -> Vec<TableDefault> {
+    let default = |key: &str, value: &dyn ToString, implied: &dyn ToString| TableDefault {
+        key: key.into(),
+        value: value.to_string(),
+        implied: implied.to_string(),
+    };
+    let mut defaults = Vec::new();
+    match format {
+        Format::Iceberg => {
+            defaults.push(default(FORMAT_VERSION, &3, &2));
+            if given.get(FORMAT_VERSION).is_none_or(|version| version.parse() != Ok(1)) {
+                defaults.extend(["delete", "update", "merge"].map(|operation| {
+                    let key = format!("write.{operation}.mode");
+                    default(&key, &WriteMode::MergeOnRead, &WriteMode::CopyOnWrite)
+                }));
+            }
+            defaults.retain(|default| !given.contains_key(&default.key));
+        }
+        Format::Delta => {
+            let is_older = VECTOR_PROTOCOL.iter().any(|(key, needed)| {
+                let version = delta_property(given, key).and_then(|it| it.trim().parse().ok());
+                version.is_some_and(|version: i32| version < *needed)
+            });
+            if !is_older && delta_property(given, ENABLE_VECTORS).is_none() {
+                defaults.push(default(ENABLE_VECTORS, &true, &false));
+            }
+        }
+    }
+    defaults
+}
+
+/// Delta's own keys ignore case.
+fn delta_property<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
+    properties.iter().find(|(it, _)| it.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
 }

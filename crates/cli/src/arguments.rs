@@ -17,6 +17,9 @@ Examples:
   rowmark sql \"DELETE FROM orders WHERE status = 'cancelled'\"
       Change it
 
+  rowmark sql 'DELETE FROM delta.`/data/orders` WHERE customer_id = 42'
+      Change a Delta table by its path
+
   rowmark --warehouse /data/lake sql -f nightly.sql
       Run a script, stopping at its first error
 
@@ -25,7 +28,7 @@ Examples:
 
 Exit status: 0 for success, 1 for a failed statement, 2 for a wrong command line.";
 
-/// DELETE, UPDATE and MERGE on Apache Iceberg tables, without Spark
+/// DELETE, UPDATE and MERGE on Apache Iceberg and Delta Lake tables, without Spark
 #[derive(Debug, Parser)]
 #[command(name = "rowmark", version, after_help = EXAMPLES)]
 pub struct Arguments {

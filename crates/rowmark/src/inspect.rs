@@ -1,15 +1,15 @@
 //! `SHOW` and `DESCRIBE`, with Spark's result columns.
 
 mod describe;
+mod history;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, StringArray};
 use itertools::Itertools;
-use rowmark_engine::Source;
 use rowmark_sql::{Listing, Name, Show};
-use rowmark_table::{AsOf, Error, Result, Snapshot, TableInfo, quote_name};
+use rowmark_table::{AsOf, Result, Snapshot, TableInfo, quote_name};
 
 use crate::session::Execution;
 use crate::{Output, spelling};
@@ -24,7 +24,7 @@ impl Execution {
             }
             Show::CurrentNamespace => Output::strings(
                 ["catalog", "namespace"],
-                [[scope.catalog.name().into(), dotted(&scope.namespace)]],
+                [[scope.current.catalog.name().into(), dotted(&scope.current.namespace)]],
             ),
             Show::Columns(name) => {
                 let columns =
@@ -32,10 +32,7 @@ impl Execution {
                 Output::strings(["col_name"], columns.into_iter().map(|column| [column.name]))
             }
             Show::Properties { table, key } => self.show_properties(&table, key).await,
-            Show::CreateTable(name) => {
-                let head = self.head(&name).await?;
-                Output::text("createtab_stmt", spelling::create_table(head.info())?)
-            }
+            Show::CreateTable(name) => self.show_create_table(&name).await,
             Show::Settings(None) => Output::strings(["key", "value"], scope.settings.all()),
             Show::Settings(Some(key)) => {
                 let row =
@@ -46,18 +43,20 @@ impl Execution {
     }
 
     async fn list(&self, what: Listing, within: Option<&Name>, pattern: &str) -> Result<Output> {
-        let (catalog, case) = (&self.scope.catalog, self.scope.case());
-        let within = within.map(|name| self.scope.namespace_levels(&name.parts));
-        let namespace = within.filter(|levels| !levels.is_empty()).unwrap_or(&self.scope.namespace);
+        let (scope, case) = (&self.scope, self.scope.case());
+        let (catalog, levels) = scope.namespace_levels(within.map_or(&[], |name| &name.parts));
+        let home = scope.home_in(catalog);
+        let namespace = if levels.is_empty() { &home } else { levels };
         let matching = |names: Vec<String>| {
             names.into_iter().filter(|name| is_like(name, pattern)).map(|name| [name])
         };
         match what {
             Listing::Catalogs => {
-                Output::strings(["catalog"], matching(vec![catalog.name().into()]))
+                let names = scope.warehouse.catalogs().map(|catalog| catalog.name().into());
+                Output::strings(["catalog"], matching(names.into()))
             }
             Listing::Namespaces => {
-                let namespaces = catalog.list_namespaces(within.unwrap_or_default(), case).await?;
+                let namespaces = catalog.list_namespaces(levels, case).await?;
                 Output::strings(
                     ["namespace"],
                     matching(namespaces.iter().map(|levels| dotted(levels)).collect()),
@@ -104,14 +103,18 @@ impl Execution {
         Output::strings(["key", "value"], properties.into_iter().map(<[String; 2]>::from))
     }
 
+    async fn show_create_table(&self, name: &Name) -> Result<Output> {
+        let found = self.scope.table(name).await?;
+        let head = found.table.snapshot(&AsOf::Head).await.map_err(|error| error.at(name.place))?;
+        // The short name is right only for a session in the catalog where it started.
+        let has_moved = !Arc::ptr_eq(&self.scope.current.catalog, &self.scope.warehouse.local);
+        let name = found.full_name.as_ref().filter(|_| has_moved).unwrap_or(&head.info().name);
+        Output::text("createtab_stmt", spelling::create_table(name, head.info())?)
+    }
+
     async fn head(&self, name: &Name) -> Result<Arc<dyn Snapshot>> {
-        match self.context.resolver.resolve(name).await? {
-            Source::Table { table, .. } => table.snapshot(&AsOf::Head).await,
-            Source::View(_) | Source::Files(_) => {
-                Err(Error::invalid(format!("{name} is a view or plain files, not a table"))
-                    .at(name.place))
-            }
-        }
+        let head = self.scope.table(name).await?.table.snapshot(&AsOf::Head).await;
+        head.map_err(|error| error.at(name.place))
     }
 }
 

@@ -1,4 +1,5 @@
-//! `DELETE`, `UPDATE` and `MERGE` on Apache Iceberg tables, in Spark's SQL and without Spark.
+//! `DELETE`, `UPDATE` and `MERGE` on Apache Iceberg and Delta Lake tables, in Spark's SQL and
+//! without Spark.
 //!
 //! A [`Session`] runs statements on the tables of a warehouse folder. Each gives an [`Output`]: a
 //! stream of Arrow record batches and, after a write, a [`WriteReport`].

@@ -123,11 +123,19 @@ impl Output {
             ("num_deleted_rows", report.rows.deleted),
             ("num_inserted_rows", report.rows.inserted),
         ];
+        Ok(Self::counts(counts)?.with_report(report))
+    }
+
+    /// One row of numbers.
+    pub(crate) fn counts<'a>(
+        counts: impl IntoIterator<Item = (&'a str, u64)>,
+    ) -> rowmark_table::Result<Self> {
         let column = |count: u64| Arc::new(Int64Array::from(vec![count.cast_signed()])) as ArrayRef;
-        Ok(Self::columns(counts.map(|(name, count)| (name, column(count))))?.with_report(report))
+        Self::columns(counts.into_iter().map(|(name, count)| (name, column(count))))
     }
 
     pub(crate) fn with_report(self, report: &rowmark_engine::WriteReport) -> Self {
+        let warnings = report.notices.clone();
         let report = WriteReport {
             rows_inserted: report.rows.inserted,
             rows_updated: report.rows.updated,
@@ -140,7 +148,7 @@ impl Output {
             bytes_written: report.bytes_written,
             retries: report.retries,
         };
-        Self { report: Some(report), ..self }
+        Self { report: Some(report), warnings, ..self }
     }
 
     pub(crate) fn with_warnings(self, warnings: impl IntoIterator<Item = String>) -> Self {

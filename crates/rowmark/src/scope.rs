@@ -1,25 +1,25 @@
 //! What the names in a statement stand for.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod address;
+mod names;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use parking_lot::Mutex;
-use rowmark_catalog::{Catalog, TableName};
-use rowmark_engine::{FileFormat, Files, Resolver, Source, View};
+use rowmark_catalog::{Catalog, DEFAULT_NAMESPACE, Format, Found, TableName, Warehouse};
+use rowmark_engine::{FileFormat, Files};
 use rowmark_iceberg::PathOptions;
 use rowmark_sql::Name;
-use rowmark_table::{Environment, Error, ErrorKind, NameCase, Result, Table};
+use rowmark_table::{Environment, Error, ErrorKind, NameCase, Result, absolute_location};
 
 use crate::settings::Settings;
-use crate::views::{TemporaryView, Views};
-
-pub(crate) const ICEBERG: &str = "iceberg";
+use crate::views::Views;
+pub(crate) use address::Address;
 
 const FILE_FORMATS: [(&str, FileFormat); 3] =
     [("parquet", FileFormat::Parquet), ("csv", FileFormat::Csv), ("json", FileFormat::Json)];
 
-const UNSUPPORTED_FORMATS: [&str; 5] = ["avro", "delta", "orc", "text", "xml"];
+const UNSUPPORTED_FORMATS: [&str; 4] = ["avro", "orc", "text", "xml"];
 
 const METADATA_TABLES: &str = "\
     history metadata_log_entries snapshots refs entries all_entries files data_files \
@@ -29,19 +29,25 @@ const METADATA_TABLES: &str = "\
 /// A session's state at the start of one statement.
 #[derive(Clone)]
 pub(crate) struct Scope {
-    pub catalog: Arc<dyn Catalog>,
+    pub warehouse: Arc<Warehouse>,
     pub env: Environment,
     pub settings: Arc<Settings>,
-    pub namespace: Vec<String>,
+    pub current: Current,
     pub views: Arc<Views>,
 }
 
-/// Resolves the names of one query: a statement's own, or a view's.
-pub(crate) struct Names {
-    scope: Scope,
-    /// The views that the query can see, if not all.
-    visible_views: Option<BTreeSet<String>>,
-    pub views_read: Mutex<BTreeSet<String>>,
+/// What `USE` has chosen.
+#[derive(Clone)]
+pub(crate) struct Current {
+    pub catalog: Arc<dyn Catalog>,
+    pub namespace: Vec<String>,
+}
+
+/// What a name stands for, if it is no view's. Nothing need be there.
+enum Meaning<'a> {
+    Table(Address<'a>),
+    IcebergPath(&'a str),
+    Files(Files),
 }
 
 impl Scope {
@@ -49,97 +55,131 @@ impl Scope {
         self.settings.case()
     }
 
-    pub fn names(&self) -> Names {
-        Names { scope: self.clone(), visible_views: None, views_read: Mutex::default() }
+    /// The catalog that the first of `parts` names, if it names one.
+    pub fn named_catalog(&self, parts: &[String]) -> Option<&Arc<dyn Catalog>> {
+        let first = parts.first()?;
+        self.warehouse.catalogs().into_iter().find(|it| self.case().same(first, it.name()))
     }
 
-    /// The levels of a namespace, without the name of the catalog.
-    pub fn namespace_levels<'a>(&self, parts: &'a [String]) -> &'a [String] {
-        match parts {
-            [first, rest @ ..] if self.case().same(first, self.catalog.name()) => rest,
-            _ => parts,
+    /// The catalog of a namespace, and its levels there. A catalog's own name has none.
+    pub fn namespace_levels<'a>(
+        &'a self,
+        parts: &'a [String],
+    ) -> (&'a Arc<dyn Catalog>, &'a [String]) {
+        match (self.named_catalog(parts), parts) {
+            (Some(catalog), [_, levels @ ..]) => (catalog, levels),
+            _ => (&self.current.catalog, parts),
         }
     }
 
     /// The same, for a statement that cannot apply to the catalog itself.
-    pub fn namespace_name<'a>(&self, name: &'a Name) -> Result<&'a [String]> {
+    pub fn namespace_name<'a>(
+        &'a self,
+        name: &'a Name,
+    ) -> Result<(&'a Arc<dyn Catalog>, &'a [String])> {
         match self.namespace_levels(&name.parts) {
-            [] => Err(Error::invalid(format!("{name} is the catalog, not a namespace in it"))),
-            levels => Ok(levels),
+            (_, []) => Err(Error::invalid(format!("{name} is the catalog, not a namespace in it"))),
+            namespace => Ok(namespace),
         }
     }
 
-    pub fn table_name(&self, name: &Name) -> Result<TableName> {
+    /// The namespace that is meant where a statement names only `catalog`.
+    pub fn home_in(&self, catalog: &Arc<dyn Catalog>) -> Vec<String> {
+        if Arc::ptr_eq(catalog, &self.current.catalog) {
+            self.current.namespace.clone()
+        } else {
+            vec![DEFAULT_NAMESPACE.into()]
+        }
+    }
+
+    pub fn table_name<'a>(&'a self, name: &'a Name) -> Result<(&'a Arc<dyn Catalog>, TableName)> {
         let (table, qualifier) =
             name.parts.split_last().ok_or_else(|| Error::internal("an empty name"))?;
-        let namespace =
-            if qualifier.is_empty() { &self.namespace } else { self.namespace_levels(qualifier) };
-        if namespace.is_empty() {
-            let example = TableName { namespace: self.namespace.clone(), name: table.clone() };
+        let (catalog, levels) = self.namespace_levels(qualifier);
+        let namespace = if levels.is_empty() { self.home_in(catalog) } else { levels.to_vec() };
+        let table = TableName { namespace, name: table.clone() };
+        if levels.is_empty() && !qualifier.is_empty() {
             return Err(Error::invalid(format!(
                 "{name} names the catalog, but no namespace in it"
             ))
-            .with_hint(format!("did you mean `{example}`?")));
+            .with_hint(format!("did you mean `{}.{table}`?", catalog.name())));
         }
-        Ok(TableName { namespace: namespace.to_vec(), name: table.clone() })
+        Ok((catalog, table))
     }
 
-    /// The name of a table that a statement defines, which has to be in the catalog.
-    pub async fn catalog_name(&self, name: &Name) -> Result<TableName> {
-        if let Some((format, _)) = self.as_path(name).await? {
-            check_readable(&format)?;
-            return Err(Error::unsupported(format!(
-                "{name} is a path, and a path can only be read"
+    /// Where the table that a statement defines is, or is to be.
+    pub async fn address<'a>(&'a self, name: &'a Name) -> Result<Address<'a>> {
+        match self.meaning(name).await.map_err(|error| error.at(name.place))? {
+            Meaning::Table(address) => Ok(address),
+            Meaning::IcebergPath(_) | Meaning::Files(_) => Err(Error::unsupported(format!(
+                "{name} is a path, and a path can only be read unless it is a Delta table's"
             ))
-            .with_hint("CREATE TABLE ... AS SELECT copies it into the catalog"));
+            .with_hint("CREATE TABLE ... AS SELECT copies it into the catalog")
+            .at(name.place)),
         }
-        self.table_name(name)
     }
 
     /// The same, for a table that exists. A temporary view hides a table of its name.
-    pub async fn existing_name(&self, name: &Name) -> Result<TableName> {
-        if self.views.find(name, self.case()).is_some() {
-            return Err(Error::invalid(format!("{name} is a temporary view, not a table")));
-        }
-        self.catalog_name(name).await
+    pub async fn existing_address<'a>(&'a self, name: &'a Name) -> Result<Address<'a>> {
+        self.check_no_view(name)?;
+        self.address(name).await
     }
 
-    /// The format and the path, if `name` is `format.path` and not a table in a namespace that
-    /// happens to be called like a format.
-    async fn as_path<'a>(&self, name: &'a Name) -> Result<Option<(String, &'a str)>> {
-        let [first, path] = name.parts.as_slice() else { return Ok(None) };
-        let format = first.to_lowercase();
+    /// A table of any kind that a statement only looks at.
+    pub async fn table(&self, name: &Name) -> Result<Found> {
+        self.check_no_view(name)?;
+        let found = async { self.open(name, self.meaning(name).await?).await };
+        found.await.map_err(|error| error.at(name.place))
+    }
+
+    fn check_no_view(&self, name: &Name) -> Result<()> {
+        match self.views.find(name, self.case()) {
+            Some(_) => {
+                Err(Error::invalid(format!("{name} is a temporary view, not a table"))
+                    .at(name.place))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `format.path` is a path, unless it is a table in a namespace that is called like a format.
+    async fn meaning<'a>(&'a self, name: &'a Name) -> Result<Meaning<'a>> {
+        let (catalog, table) = self.table_name(name)?;
+        let listed = |table| Ok(Meaning::Table(Address::Listed(catalog, table)));
+        let [first, path] = name.parts.as_slice() else { return listed(table) };
+        let word = first.to_lowercase();
         let mut formats = FILE_FORMATS.iter().map(|(name, _)| *name).chain(UNSUPPORTED_FORMATS);
-        if format != ICEBERG && !formats.any(|known| known == format) {
-            return Ok(None);
+        if Format::named(&word).is_none() && !formats.any(|known| known == word) {
+            return listed(table);
         }
-        let table = self.table_name(name)?;
-        let is_table = self.catalog.namespace_exists(&table.namespace, self.case()).await?
+        let is_listed = catalog.namespace_exists(&table.namespace, self.case()).await?
             && (!path.contains(['/', '\\', '.', '*'])
-                || self.catalog.find_table(&table, self.case()).await?.is_some());
-        Ok((!is_table).then_some((format, path)))
+                || catalog.find_table(&table, self.case()).await?.is_some());
+        match Format::named(&word) {
+            _ if is_listed => listed(table),
+            Some(Format::Delta) => Ok(Meaning::Table(Address::Path(&self.warehouse.paths, path))),
+            Some(Format::Iceberg) => Ok(Meaning::IcebergPath(path)),
+            None => files(&word, path, BTreeMap::new()).map(Meaning::Files),
+        }
     }
 
-    async fn path_source(&self, format: &str, path: &str) -> Result<Source> {
-        if format != ICEBERG {
-            return Ok(Source::Files(files(format, path, BTreeMap::new())?));
+    async fn open(&self, name: &Name, meaning: Meaning<'_>) -> Result<Found> {
+        match meaning {
+            Meaning::Table(address) => match address.load(self.case()).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    Err(self.explain_absence(name, error).await)
+                }
+                found => found,
+            },
+            Meaning::IcebergPath(path) => {
+                let options = PathOptions { allow_moved_paths: self.settings.allow_moved_paths };
+                let table = rowmark_iceberg::open_path(path, options, &self.env).await?;
+                // Its files may be ahead of, or behind, a catalog's table in the same folder.
+                let id = format!("path:{}", absolute_location(path)?);
+                Ok(Found { id, name: name.to_string(), full_name: None, table })
+            }
+            Meaning::Files(_) => Err(Error::invalid(format!("{name} is plain files, not a table"))),
         }
-        let options = PathOptions { allow_moved_paths: self.settings.allow_moved_paths };
-        let table = rowmark_iceberg::open_path(path, options, &self.env).await?;
-        Ok(Source::Table { id: format!("path:{path}"), table })
-    }
-
-    /// The table, and its name as the catalog spells it.
-    async fn catalog_table(&self, name: TableName) -> Result<(TableName, Arc<dyn Table>)> {
-        if let Some(table) = self.catalog.find_table(&name, NameCase::Exact).await? {
-            return Ok((name, table));
-        }
-        let table = self.catalog.load_table(&name, self.case()).await?;
-        let siblings = self.catalog.list_tables(&name.namespace, self.case()).await?;
-        let exact = siblings.iter().find(|sibling| sibling.name == name.name);
-        let stored =
-            exact.or_else(|| siblings.iter().find(|it| self.case().same(&it.name, &name.name)));
-        Ok((stored.cloned().unwrap_or(name), table))
     }
 
     /// Adds to the catalog's "not found" what only the session knows.
@@ -147,7 +187,8 @@ impl Scope {
         let Some((last, qualifier)) = name.parts.split_last() else { return error };
         if last.contains(['/', '.']) {
             return error.with_hint(
-                "a path is read as parquet.`path`, csv.`path`, json.`path` or iceberg.`path`",
+                "a path is read as parquet.`path`, csv.`path`, json.`path`, \
+                 delta.`path` or iceberg.`path`",
             );
         }
         if qualifier.is_empty() {
@@ -156,7 +197,9 @@ impl Scope {
         let last = last.to_lowercase();
         let owner = Name { parts: qualifier.to_vec(), place: None };
         let is_owned = match self.table_name(&owner) {
-            Ok(owner) => matches!(self.catalog.find_table(&owner, self.case()).await, Ok(Some(_))),
+            Ok((catalog, owner)) => {
+                matches!(catalog.find_table(&owner, self.case()).await, Ok(Some(_)))
+            }
             Err(_) => false,
         };
         if is_owned && METADATA_TABLES.split(' ').any(|known| known == last) {
@@ -176,64 +219,19 @@ impl Scope {
     }
 }
 
-impl Names {
-    fn view(&self, name: &Name) -> Option<Source> {
-        let (key, view) = self.scope.views.find(name, self.scope.case())?;
-        if self.visible_views.as_ref().is_some_and(|visible| !visible.contains(key)) {
-            return None;
-        }
-        self.views_read.lock().insert(key.clone());
-        Some(match view.as_ref() {
-            TemporaryView::Files(files) => Source::Files(files.clone()),
-            TemporaryView::Query { query, columns, namespace, reads } => {
-                let scope = Scope { namespace: namespace.clone(), ..self.scope.clone() };
-                let names = Self { visible_views: Some(reads.clone()), ..scope.names() };
-                Source::View(View {
-                    query: query.clone(),
-                    columns: columns.clone(),
-                    resolver: Arc::new(names),
-                })
-            }
-        })
-    }
-
-    async fn source(&self, name: &Name) -> Result<Source> {
-        if let Some(view) = self.view(name) {
-            return Ok(view);
-        }
-        if let Some((format, path)) = self.scope.as_path(name).await? {
-            return self.scope.path_source(&format, path).await;
-        }
-        match self.scope.catalog_table(self.scope.table_name(name)?).await {
-            Ok((stored, table)) => Ok(Source::Table { id: stored.to_string(), table }),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(self.scope.explain_absence(name, error).await)
-            }
-            Err(error) => Err(error),
-        }
-    }
-}
-
-#[async_trait]
-impl Resolver for Names {
-    async fn resolve(&self, name: &Name) -> Result<Source> {
-        self.source(name).await.map_err(|error| error.at(name.place))
-    }
-}
-
 /// Plain files in the format of this lower-case name.
 pub(crate) fn files(format: &str, path: &str, options: BTreeMap<String, String>) -> Result<Files> {
-    check_readable(format)?;
-    match FILE_FORMATS.iter().find(|(name, _)| *name == format) {
-        Some((_, format)) => Ok(Files { format: *format, path: path.into(), options }),
-        None => Err(Error::invalid(format!("`{format}` is not a format of files"))
-            .with_hint("use parquet, csv or json")),
-    }
-}
-
-fn check_readable(format: &str) -> Result<()> {
     if UNSUPPORTED_FORMATS.contains(&format) {
         return Err(Error::unsupported(format!("the format {format} is not supported")));
     }
-    Ok(())
+    match FILE_FORMATS.iter().find(|(name, _)| *name == format) {
+        Some((_, format)) => Ok(Files { format: *format, path: path.into(), options }),
+        None => {
+            let hint = match Format::named(format) {
+                Some(format) => format!("a view of a table is AS SELECT * FROM {format}.`path`"),
+                None => "use parquet, csv or json".into(),
+            };
+            Err(Error::invalid(format!("`{format}` is not a format of files")).with_hint(hint))
+        }
+    }
 }

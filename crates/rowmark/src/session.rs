@@ -5,18 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rowmark_catalog::{DEFAULT_NAMESPACE, open_embedded};
+use rowmark_catalog::{DEFAULT_NAMESPACE, Warehouse};
 use rowmark_engine::{Context, Engine, Explained};
 use rowmark_sql::{ExplainSubject, Name, Statement};
 use rowmark_table::{Environment, Error, Result};
 use tokio::runtime::Handle;
 
-use crate::scope::Scope;
+use crate::scope::{Current, Scope};
 use crate::settings::Settings;
 use crate::{Control, Output};
 
-/// A connection to the tables of one warehouse, with its own settings, current namespace and
-/// temporary views.
+/// A connection to the tables of one warehouse, with its own settings, current catalog and
+/// namespace, and temporary views.
 ///
 /// Each statement commits by itself. Any number of statements, sessions and processes can work on
 /// one warehouse at a time.
@@ -94,9 +94,10 @@ impl Session {
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Scope { namespace, settings, .. } = &self.state.lock().scope;
+        let Scope { current, settings, .. } = &self.state.lock().scope;
         f.debug_struct("Session")
-            .field("namespace", namespace)
+            .field("catalog", &current.catalog.name())
+            .field("namespace", &current.namespace)
             .field("settings", settings)
             .finish_non_exhaustive()
     }
@@ -106,11 +107,13 @@ impl State {
     async fn open(warehouse: &Path, env: Environment) -> Result<Self> {
         let settings = Settings::default();
         let engine = Arc::new(Engine::new(env.clone(), settings.engine.clone())?);
+        let warehouse = Arc::new(Warehouse::open(warehouse, env.clone()).await?);
+        let namespace = vec![DEFAULT_NAMESPACE.into()];
         let scope = Scope {
-            catalog: open_embedded(warehouse, env.clone()).await?,
+            current: Current { catalog: warehouse.local.clone(), namespace },
+            warehouse,
             env,
             settings: Arc::new(settings),
-            namespace: vec![DEFAULT_NAMESPACE.into()],
             views: Arc::default(),
         };
         Ok(Self { scope, engine })
@@ -151,11 +154,12 @@ impl Execution {
 
     async fn use_namespace(&self, name: &Name) -> Result<Output> {
         let scope = &self.scope;
-        // Naming only the catalog changes nothing, since there is just the one.
-        if let levels @ [_, ..] = scope.namespace_levels(&name.parts) {
-            let namespace = scope.catalog.load_namespace(levels, scope.case()).await?;
-            self.session.lock().scope.namespace = namespace.name;
-        }
+        let (catalog, levels) = scope.namespace_levels(&name.parts);
+        let namespace = match levels {
+            [] => scope.home_in(catalog),
+            levels => catalog.load_namespace(levels, scope.case()).await?.name,
+        };
+        self.session.lock().scope.current = Current { catalog: catalog.clone(), namespace };
         Ok(Output::nothing())
     }
 

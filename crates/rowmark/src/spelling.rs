@@ -1,29 +1,42 @@
 //! A table's definition as SQL that reads back the same.
 
+use std::collections::BTreeMap;
+
 use arrow::util::display::array_value_to_string;
 use itertools::Itertools;
+use rowmark_catalog::{Format, without_defaults};
 use rowmark_table::{
-    ArrowFlavor, Field, Result, TableInfo, Transform, Type, UTC, Value, quote_name, repeat_value,
+    ArrowFlavor, Field, Formula, Identity, Result, TableInfo, Transform, Type, UTC, Value,
+    quote_name, repeat_value,
 };
 
 /// The property under which Spark lists a table's sort order.
 pub(crate) const SORT_ORDER: &str = "sort-order";
 
 /// Listed with a table's properties, but facts about it and not choices for a new one.
-const DERIVED_PROPERTIES: [&str; 2] = ["current-snapshot-id", "format"];
+pub(crate) const DERIVED_PROPERTIES: [&str; 2] = ["current-snapshot-id", "format"];
 
-pub(crate) fn create_table(info: &TableInfo) -> Result<String> {
+/// Stored among a table's properties, but its format's own notes, which a new table takes afresh.
+const BOOKKEEPING_PROPERTIES: [&str; 5] = [
+    "delta.columnMapping.maxColumnId",
+    "delta.inCommitTimestampEnablementTimestamp",
+    "delta.inCommitTimestampEnablementVersion",
+    "delta.rowTracking.materializedRowCommitVersionColumnName",
+    "delta.rowTracking.materializedRowIdColumnName",
+];
+
+pub(crate) fn create_table(name: &str, info: &TableInfo) -> Result<String> {
     let columns: Vec<_> = info.schema.fields.iter().map(column).try_collect()?;
     let mut clauses = vec![
-        format!("CREATE TABLE {} (\n  {})", info.name, columns.join(",\n  ")),
+        format!("CREATE TABLE {name} (\n  {})", columns.join(",\n  ")),
         format!("USING {}", info.format),
     ];
     let terms = partition_terms(info);
     clauses.extend((!terms.is_empty()).then(|| format!("PARTITIONED BY ({})", terms.join(", "))));
+    let keys = clustering(info);
+    clauses.extend((!keys.is_empty()).then(|| format!("CLUSTER BY ({})", keys.join(", "))));
 
-    let mut properties = info.properties.clone();
-    properties.retain(|key, _| !DERIVED_PROPERTIES.contains(&key.as_str()));
-    properties.extend(sort_order(info).map(|order| (SORT_ORDER.into(), order)));
+    let mut properties = chosen_properties(info);
     clauses.extend(
         properties.remove("comment").map(|comment| format!("COMMENT {}", string(&comment))),
     );
@@ -34,6 +47,23 @@ pub(crate) fn create_table(info: &TableInfo) -> Result<String> {
         clauses.push(format!("TBLPROPERTIES (\n  {})", pairs.join(",\n  ")));
     }
     Ok(clauses.join("\n") + "\n")
+}
+
+/// The properties that make a new table like this one, whatever its catalog's defaults.
+pub(crate) fn chosen_properties(info: &TableInfo) -> BTreeMap<String, String> {
+    let mut properties = info.properties.clone();
+    for key in DERIVED_PROPERTIES.iter().chain(&BOOKKEEPING_PROPERTIES) {
+        properties.remove(*key);
+    }
+    properties.extend(sort_order(info).map(|order| (SORT_ORDER.into(), order)));
+    match Format::named(info.format) {
+        Some(format) => without_defaults(format, properties),
+        None => properties,
+    }
+}
+
+pub(crate) fn clustering(info: &TableInfo) -> Vec<String> {
+    info.clustering.iter().map(|id| term(info, *id, &Transform::Identity)).collect()
 }
 
 /// Without the void fields, which are what version 1 keeps of dropped ones.
@@ -51,7 +81,7 @@ pub(crate) fn sort_order(info: &TableInfo) -> Option<String> {
     Some(terms.join(", ")).filter(|order| !order.is_empty())
 }
 
-pub(crate) fn literal(value: Option<&Value>, data_type: &Type) -> Result<String> {
+fn literal(value: Option<&Value>, data_type: &Type) -> Result<String> {
     let Some(value) = value else { return Ok("NULL".into()) };
     let (function, arguments): (_, Result<Vec<_>>) = match (value, data_type) {
         (Value::Sequence(items), Type::List(element)) => {
@@ -95,16 +125,36 @@ fn primitive_literal(value: &Value, data_type: &Type) -> Result<String> {
     })
 }
 
-fn column(field: &Field) -> Result<String> {
-    let default = field.write_default.as_ref().map(|value| literal(Some(value), &field.data_type));
-    Ok(declaration(field, " ", default.transpose()?))
+pub(crate) fn column(field: &Field) -> Result<String> {
+    let default = default(field)?.map(|default| format!("DEFAULT {default}"));
+    Ok(declaration(field, " ", generation(field).or(default)))
 }
 
-fn declaration(field: &Field, separator: &str, default: Option<String>) -> String {
+/// What follows `DEFAULT`.
+pub(crate) fn default(field: &Field) -> Result<Option<String>> {
+    match (&field.formula, &field.write_default) {
+        (Some(Formula::Default(sql)), _) => Ok(Some(sql.clone())),
+        (None, value @ Some(_)) => literal(value.as_ref(), &field.data_type).map(Some),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn generation(field: &Field) -> Option<String> {
+    match field.formula.as_ref()? {
+        Formula::Default(_) => None,
+        Formula::Generated(sql) => Some(format!("GENERATED ALWAYS AS ({sql})")),
+        Formula::Identity(Identity { start, step, allows_explicit, .. }) => {
+            let when = if *allows_explicit { "BY DEFAULT" } else { "ALWAYS" };
+            Some(format!("GENERATED {when} AS IDENTITY (START WITH {start} INCREMENT BY {step})"))
+        }
+    }
+}
+
+fn declaration(field: &Field, separator: &str, source: Option<String>) -> String {
     let mut words =
         vec![format!("{}{separator}{}", quote_name(&field.name), type_name(&field.data_type))];
     words.extend(field.required.then(|| "NOT NULL".into()));
-    words.extend(default.map(|default| format!("DEFAULT {default}")));
+    words.extend(source);
     words.extend(field.comment.as_ref().map(|comment| format!("COMMENT {}", string(comment))));
     words.join(" ")
 }

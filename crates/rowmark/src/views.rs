@@ -7,6 +7,8 @@ use rowmark_engine::Files;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{Error, NameCase, Result};
 
+use crate::scope::Current;
+
 #[derive(Clone, Default)]
 pub(crate) struct Views(BTreeMap<String, Arc<TemporaryView>>);
 
@@ -14,8 +16,8 @@ pub(crate) enum TemporaryView {
     Query {
         query: Arc<ast::Query>,
         columns: Vec<String>,
-        /// The session's namespace when the view was created.
-        namespace: Vec<String>,
+        /// The session's catalog and namespace when the view was created.
+        current: Current,
         /// The views that the query named then. Its other names stay tables, as in Spark, even
         /// if a view takes one of them later.
         reads: BTreeSet<String>,

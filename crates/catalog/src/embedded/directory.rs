@@ -6,39 +6,57 @@ use itertools::Itertools;
 use rowmark_table::{Error, NameCase, Result, quote_name};
 
 use super::DEFAULT_NAMESPACE;
-use crate::TableName;
+use super::built_in::BuiltIn;
+use crate::{Format, TableName};
 
 /// A table, or something else that takes a table's name, such as another engine's view.
 #[derive(Clone, Debug)]
 pub(super) struct Row {
+    pub catalog: BuiltIn,
     pub name: TableName,
-    pub metadata_location: String,
-    pub is_table: bool,
+    pub entry: Entry,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Entry {
+    Iceberg { metadata_location: String },
+    Delta { location: String },
+    View,
 }
 
 pub(super) type NamespaceProperties = BTreeMap<Vec<String>, BTreeMap<String, String>>;
 
 pub(super) struct Directory {
+    pub catalog: BuiltIn,
     /// Sorted by name.
     rows: Vec<Row>,
+    /// Those of the other built-in catalog.
+    other_rows: Vec<Row>,
     properties: NamespaceProperties,
     /// As in Java, a namespace also exists by holding a table or another namespace.
     namespaces: BTreeSet<Vec<String>>,
 }
 
 impl Directory {
-    pub fn new(mut rows: Vec<Row>, properties: NamespaceProperties) -> Self {
+    pub fn new(catalog: BuiltIn, rows: Vec<Row>, properties: NamespaceProperties) -> Self {
+        let (mut rows, other_rows): (Vec<_>, _) =
+            rows.into_iter().partition(|row| row.catalog == catalog);
         rows.sort_by(|one, other| one.name.cmp(&other.name));
         let mut namespaces = BTreeSet::from([vec![DEFAULT_NAMESPACE.to_owned()]]);
         for namespace in rows.iter().map(|row| &row.name.namespace).chain(properties.keys()).dedup()
         {
             namespaces.extend((1..=namespace.len()).map(|depth| namespace[..depth].to_vec()));
         }
-        Self { rows, properties, namespaces }
+        Self { catalog, rows, other_rows, properties, namespaces }
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| row.is_table)
+        self.rows.iter().filter(|row| row.entry != Entry::View)
+    }
+
+    /// Of both catalogs.
+    pub fn all_tables(&self) -> impl Iterator<Item = &Row> {
+        self.tables().chain(self.other_rows.iter().filter(|row| row.entry != Entry::View))
     }
 
     pub fn has_namespace(&self, stored: &[String]) -> bool {
@@ -71,7 +89,7 @@ impl Directory {
         if self.has_namespace(&stored) {
             return Ok(stored);
         }
-        let name = spell(namespace);
+        let name = self.catalog.label(spell(namespace));
         let known = self.namespaces.iter().map(|known| known.join(".")).collect_vec();
         Err(Error::not_found(format!("there is no namespace {name}"))
             .with_hint(format!("CREATE NAMESPACE {name} creates it"))
@@ -81,7 +99,10 @@ impl Directory {
     pub fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<&Row>> {
         let namespace = self.spelling(&name.namespace, case)?;
         let siblings = self.tables().filter(|row| row.name.namespace == namespace);
-        pick(&name.name, siblings, |row| &row.name.name, case)
+        let Some(found) = pick(&name.name, siblings, |row| &row.name.name, case)? else {
+            return Ok(None);
+        };
+        only_table(self.tables().filter(|row| row.has_name_of(found)))
     }
 
     /// A table that has to exist.
@@ -90,21 +111,28 @@ impl Directory {
             return Ok(row);
         }
         let namespace = self.spelling(&name.namespace, case)?;
+        let label = self.catalog.label(name);
         let has_name = |row: &&Row| case.same(&row.name.name, &name.name);
         if self.rows.iter().filter(has_name).any(|row| row.name.namespace == namespace) {
             return Err(Error::unsupported(format!(
-                "{name} is a stored view, which is not supported"
+                "{label} is a stored view, which is not supported"
             )));
         }
-        let error = Error::not_found(format!("there is no table {name}"));
+        let error = Error::not_found(format!("there is no table {label}"));
         let siblings = self.tables().filter(|row| row.name.namespace == namespace);
         let error = error.suggesting(&name.name, siblings.map(|row| row.name.name.as_str()));
-        Err(match (error.hint(), self.tables().find(has_name)) {
+        Err(match (error.hint(), self.all_tables().find(has_name)) {
             (None, Some(elsewhere)) => {
-                error.with_hint(format!("did you mean `{}`?", elsewhere.name))
+                let near = if elsewhere.catalog == self.catalog {
+                    elsewhere.label()
+                } else {
+                    elsewhere.catalog.full_name(&elsewhere.name)
+                };
+                error.with_hint(format!("did you mean `{near}`?"))
             }
             (None, None) if !self.has_namespace(&namespace) => {
-                error.with_hint(format!("there is no namespace {} either", spell(&namespace)))
+                let namespace = self.catalog.label(spell(&namespace));
+                error.with_hint(format!("there is no namespace {namespace} either"))
             }
             _ => error,
         })
@@ -132,7 +160,7 @@ impl Directory {
         };
         match self.rows.iter().find(is_in_the_way) {
             Some(row) => {
-                Err(Error::invalid(format!("the {} {} already exists", row.kind(), row.name)))
+                Err(Error::invalid(format!("the {} {} already exists", row.kind(), row.label())))
             }
             None => Ok(stored),
         }
@@ -141,10 +169,10 @@ impl Directory {
     pub fn check_empty(&self, stored: &[String]) -> Result<()> {
         let row = self.rows.iter().find(|row| row.name.namespace == stored);
         let child = || self.children(stored).next().map(|it| format!("namespace {}", spell(it)));
-        match row.map(|row| format!("{} {}", row.kind(), row.name)).or_else(child) {
+        match row.map(|row| format!("{} {}", row.kind(), row.label())).or_else(child) {
             Some(content) => Err(Error::invalid(format!(
                 "the namespace {} is not empty: it holds the {content}",
-                spell(stored)
+                self.catalog.label(spell(stored))
             ))),
             None => Ok(()),
         }
@@ -152,8 +180,40 @@ impl Directory {
 }
 
 impl Row {
+    pub fn label(&self) -> String {
+        self.catalog.label(&self.name)
+    }
+
+    pub fn has_name_of(&self, other: &Self) -> bool {
+        self.catalog == other.catalog && self.name == other.name
+    }
+
     fn kind(&self) -> &'static str {
-        if self.is_table { "table" } else { "view" }
+        if self.entry == Entry::View { "view" } else { "table" }
+    }
+}
+
+impl Entry {
+    pub fn format(&self) -> Format {
+        match self {
+            Self::Iceberg { .. } | Self::View => Format::Iceberg,
+            Self::Delta { .. } => Format::Delta,
+        }
+    }
+}
+
+/// The table among `namesakes`. The database keeps two from having one name, unless it was edited.
+pub(super) fn only_table<'a>(
+    namesakes: impl IntoIterator<Item = &'a Row>,
+) -> Result<Option<&'a Row>> {
+    let mut namesakes = namesakes.into_iter();
+    match (namesakes.next(), namesakes.next()) {
+        (Some(row), Some(_)) => Err(Error::invalid(format!(
+            "{} is ambiguous: it is both an Iceberg table and a Delta table",
+            row.label()
+        ))
+        .with_hint("rename or drop the Iceberg table with the engine that created it")),
+        (only, _) => Ok(only),
     }
 }
 

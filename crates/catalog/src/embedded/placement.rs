@@ -1,17 +1,22 @@
 //! Where new tables go.
 
-use rowmark_iceberg::{MetadataFile, absolute_location, lies_within};
-use rowmark_table::{Environment, Error, Result};
+use std::path::Path;
 
-use super::directory::{Directory, Row};
+use rowmark_iceberg::MetadataFile;
+use rowmark_table::{Environment, Error, Result, absolute_location, lies_within, local_path};
+
+use super::built_in::BuiltIn;
+use super::directory::{Directory, Entry, Row};
 use super::{DATABASE_FILE, LOCATION};
-use crate::TableName;
+use crate::{Format, TableName};
 
 /// Leaves room for a suffix within the 255 bytes that file systems allow.
 const MAX_FOLDER_BYTES: usize = 200;
 
 /// Characters that mean something in a path, a URL or a glob to some engine.
 const SPECIAL: &str = r#"/\:*?"<>|#%[]{}"#;
+
+const DELTA_LOG: &str = "/_delta_log/";
 
 #[derive(Clone, Debug)]
 pub(super) struct Placement {
@@ -20,81 +25,174 @@ pub(super) struct Placement {
 }
 
 impl Placement {
-    /// `<warehouse>/<namespace>/<table>`, with a unique suffix if that is in use. A nested
+    /// `<catalog's folder>/<namespace>/<table>`, with a unique suffix if that is in use. A nested
     /// namespace is one folder, `a.b`, since the folder `a/b` may be a table's.
-    pub async fn default_for(&self, name: &TableName, directory: &Directory) -> Result<String> {
+    pub async fn default_for(
+        &self,
+        name: &TableName,
+        format: Format,
+        directory: &Directory,
+    ) -> Result<String> {
         let parent = match directory.properties(&name.namespace).get(LOCATION) {
             Some(location) => absolute_location(location)?,
-            None => format!("{}/{}", self.warehouse, folder_name(&name.namespace.join("."))),
+            None => {
+                let top = directory.catalog.folder(&self.warehouse);
+                format!("{top}/{}", folder_name(&name.namespace.join(".")))
+            }
         };
-        let plain = format!("{parent}/{}", folder_name(&name.name));
-        let is_free = self.overlapping(&plain, name, directory).await.is_none()
-            && self.env.storage.list(&plain).await?.is_empty();
-        if is_free {
-            return Ok(plain);
+        let mut location = format!("{parent}/{}", folder_name(&name.name));
+        let is_free = self.listed_overlap(&location, None, directory).await.is_none()
+            && self.env.storage.list(&location).await?.is_empty();
+        if !is_free {
+            location = format!("{location}-{}", self.env.ids.uuid().simple());
         }
-        let unique = format!("{plain}-{}", self.env.ids.uuid().simple());
-        self.check(&unique, name, directory).await?;
-        Ok(unique)
+        self.check(&directory.catalog.label(name), format, &location, None, directory).await?;
+        Ok(location)
     }
 
-    /// The location for a `LOCATION` clause.
+    /// The location of a new table whose statement gives a path. Messages call it `table`.
     pub async fn chosen(
         &self,
+        table: &str,
+        format: Format,
         path: &str,
-        name: &TableName,
         directory: &Directory,
     ) -> Result<String> {
         let location = absolute_location(path)?;
-        if lies_within(&self.warehouse, &location) {
-            return Err(Error::invalid(format!(
-                "cannot put {name} at {location}: the whole warehouse would lie inside it"
-            )));
+        self.check(table, format, &location, None, directory).await?;
+        if format == Format::Delta {
+            self.check_vacant(table, &location).await?;
         }
-        self.check(&location, name, directory).await?;
         Ok(location)
     }
 
     /// Refuses to put one table inside another, where cleaning up the outer would destroy it.
+    /// `own` is the table's row, if it has one.
     pub async fn check(
         &self,
+        table: &str,
+        format: Format,
         location: &str,
-        name: &TableName,
+        own: Option<&Row>,
         directory: &Directory,
     ) -> Result<()> {
-        match self.overlapping(location, name, directory).await {
-            Some((other, folder)) => Err(Error::invalid(format!(
-                "cannot put {name} at {location}: the table {other} is at {folder}, \
-                 and no table may lie inside another"
-            ))
-            .with_hint("give it another LOCATION")),
+        let refusal =
+            |cause: &str| Error::invalid(format!("cannot put {table} at {location}: {cause}"));
+        let real = without_links(location);
+        let holds = |folder: &str| lies_within(&without_links(folder), &real);
+        if holds(&self.warehouse) {
+            return Err(refusal("the whole warehouse would lie inside it"));
+        }
+        if holds(&BuiltIn::Workspace.folder(&self.warehouse)) {
+            return Err(refusal("the whole catalog workspace would lie inside it"));
+        }
+        let other = match self.listed_overlap(location, own, directory).await {
+            Some((row, folder)) => Some(format!("the table {} is at {folder}", row.label())),
+            None => {
+                let folder = self.unlisted_overlap(&real, format).await?;
+                folder.map(|folder| format!("a Delta table is at {folder}"))
+            }
+        };
+        other.map_or(Ok(()), |other| {
+            Err(refusal(&format!("{other}, and no table may lie inside another"))
+                .with_hint("choose another folder"))
+        })
+    }
+
+    /// Cleaning up a Delta table deletes every file in its folder that the log does not name.
+    async fn check_vacant(&self, table: &str, location: &str) -> Result<()> {
+        let refusal =
+            |cause: &str| Error::invalid(format!("cannot put {table} at {location}: {cause}"));
+        if rowmark_delta::is_table(location, &self.env).await? {
+            return Err(refusal("a Delta table is there already").with_hint(
+                "CREATE TABLE with only that LOCATION gives it a name, \
+                 and CREATE OR REPLACE TABLE replaces it",
+            ));
+        }
+        let files = self.env.storage.list(location).await?;
+        match files.iter().find(|file| !is_uncommitted(file)) {
+            Some(file) => Err(refusal(&format!("the folder is not empty, it holds {file}"))
+                .with_hint("a Delta table needs a folder of its own")),
             None => Ok(()),
         }
     }
 
-    /// Another table, with its folder, that lies within or around `location`.
-    async fn overlapping<'a>(
+    /// Another table of either catalog, with its folder, that lies within or around `location`.
+    async fn listed_overlap<'a>(
         &self,
         location: &str,
-        name: &TableName,
+        own: Option<&Row>,
         directory: &'a Directory,
-    ) -> Option<(&'a TableName, String)> {
-        let overlaps = |other: &str| lies_within(other, location) || lies_within(location, other);
-        let others: Vec<&Row> = directory.tables().filter(|row| row.name != *name).collect();
+    ) -> Option<(&'a Row, String)> {
+        let real = without_links(location);
+        let overlaps = |other: &str| {
+            let other = without_links(other);
+            lies_within(&other, &real) || lies_within(&real, &other)
+        };
+        let is_own = |row: &Row| own.is_some_and(|own| own.has_name_of(row));
+        let others: Vec<&Row> = directory.all_tables().filter(|row| !is_own(row)).collect();
         for row in others {
-            // The path of the metadata file nearly always tells, and saves reading every table.
-            let holder = row.metadata_location.rsplit_once('/').map(|(holder, _)| holder);
-            let likely = holder.and_then(|holder| holder.strip_suffix("/metadata"));
-            if likely.is_none_or(overlaps) {
-                let file = MetadataFile::load(&row.metadata_location, &self.env).await.ok();
-                let folder = file.as_deref().map(MetadataFile::table_location).or(likely);
-                if let Some(folder) = folder.filter(|folder| overlaps(folder)) {
-                    return Some((&row.name, folder.to_owned()));
+            let folder = match &row.entry {
+                Entry::Delta { location } => Some(location.clone()),
+                Entry::Iceberg { metadata_location } => {
+                    // The file's path nearly always tells, and saves reading every table.
+                    let holder = metadata_location.rsplit_once('/').map(|(holder, _)| holder);
+                    let likely = holder.and_then(|holder| holder.strip_suffix("/metadata"));
+                    if !likely.is_none_or(overlaps) {
+                        continue;
+                    }
+                    let file = MetadataFile::load(metadata_location, &self.env).await.ok();
+                    file.as_deref().map(MetadataFile::table_location).or(likely).map(str::to_owned)
                 }
+                Entry::View => None,
+            };
+            if let Some(folder) = folder.filter(|folder| overlaps(folder)) {
+                return Some((row, folder));
             }
         }
         None
     }
+
+    /// The folder of a Delta table within or around `location`. It needs no catalog to be a table,
+    /// so only the disk can tell. A Delta table's own log is not in its way.
+    async fn unlisted_overlap(&self, location: &str, format: Format) -> Result<Option<String>> {
+        let path = local_path(location)?;
+        let around: Vec<_> = path.ancestors().skip(1).filter_map(Path::to_str).collect();
+        for folder in around.into_iter().map(absolute_location) {
+            let folder = folder?;
+            if rowmark_delta::is_table(&folder, &self.env).await? {
+                return Ok(Some(folder));
+            }
+        }
+        let files = self.env.storage.list(location).await?;
+        let mut within = files.iter().filter_map(|file| Some(file.rsplit_once(DELTA_LOG)?.0));
+        let is_other = |folder: &&str| {
+            lies_within(folder, location) && (format != Format::Delta || *folder != location)
+        };
+        Ok(within.find(is_other).map(str::to_owned))
+    }
+}
+
+/// The one spelling of a location, whatever links lead to it. It need not exist yet.
+pub(super) fn without_links(location: &str) -> String {
+    let resolved = local_path(location).ok().and_then(|path| {
+        path.ancestors().find_map(|known| {
+            let mut real = known.canonicalize().ok()?;
+            real.extend(path.strip_prefix(known).ok()?);
+            Some(format!("file://{}", real.to_str()?))
+        })
+    });
+    resolved.unwrap_or_else(|| location.into())
+}
+
+/// Whether a file looks like one of a `CREATE TABLE` that is still running, or was killed.
+fn is_uncommitted(file: &str) -> bool {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    let is_uuid = |stem: &str| {
+        stem.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+            && stem.chars().all(|it| it == '-' || it.is_ascii_hexdigit())
+    };
+    file.contains(DELTA_LOG) || name.strip_suffix(".parquet").is_some_and(is_uuid)
 }
 
 /// One harmless path component. Two names may get the same, which the suffix then tells apart.

@@ -31,7 +31,8 @@ async fn the_rows_are_those_of_the_jdbc_catalog() {
     assert_eq!(sql(root, tables).await, ["local db.eu t TABLE 1 1"]);
     let namespaces = "SELECT concat_ws(' ', catalog_name, namespace, property_key, property_value)
         FROM iceberg_namespace_properties ORDER BY 1";
-    let expected = ["db", "db.eu", "default"].map(|name| format!("local {name} exists true"));
+    let expected = ["local db", "local db.eu", "local default", "workspace default"];
+    let expected = expected.map(|name| format!("{name} exists true"));
     assert_eq!(sql(root, namespaces).await, expected);
     assert_eq!(sql(root, "PRAGMA journal_mode").await, ["delete"]);
     assert_eq!(sql(root, "SELECT '' || user_version FROM pragma_user_version").await, ["1"]);
@@ -48,6 +49,7 @@ async fn a_catalog_in_the_older_jdbc_layout_is_taken_over() {
     let warehouse = Warehouse::open(root).await.unwrap();
     warehouse.add("a.b.ours").await;
     assert_eq!(warehouse.tables("a.b").await, ["a.b.ours", "a.b.theirs"]);
+    assert_eq!(warehouse.workspace().add("default.t").await, "workspace/default/t");
 }
 
 #[tokio::test]
@@ -70,6 +72,54 @@ async fn another_engines_view_keeps_its_name_and_is_no_table() {
     assert_fails(created, ErrorKind::InvalidInput, "the view db.v already exists");
     let dropped = warehouse.catalog.drop_namespace(&levels("db"), CASE).await;
     assert_fails(dropped, ErrorKind::InvalidInput, "holds the view db.v");
+}
+
+#[tokio::test]
+async fn other_engines_neither_see_a_delta_table_nor_can_take_its_name() {
+    let workspace = Warehouse::new().await.workspace();
+    let root = &workspace.root;
+    workspace.add("default.t").await;
+    assert!(sql(root, "SELECT table_name FROM iceberg_tables").await.is_empty());
+
+    let beside =
+        "INSERT INTO iceberg_tables VALUES ('workspace', 'default', 'u', '/u', NULL, NULL),
+        ('local', 'default', 't', '/t', NULL, NULL)";
+    sql(root, beside).await;
+    for clash in [
+        "INSERT INTO iceberg_tables VALUES ('workspace', 'default', 't', '/t', NULL, 'TABLE')",
+        "UPDATE iceberg_tables SET table_name = 't' WHERE table_name = 'u'",
+    ] {
+        let error = sqlx::query(clash).execute(&mut connect(root).await).await.unwrap_err();
+        assert!(error.to_string().contains("a Delta table has this name"), "{error}");
+    }
+    assert_eq!(workspace.head("default.t").await.unwrap().info().format, "delta");
+}
+
+#[tokio::test]
+async fn a_name_that_both_formats_have_means_neither() {
+    let workspace = Warehouse::new().await.workspace();
+    workspace.add("default.t").await;
+    let clash = "DROP TRIGGER rowmark_guard_create;
+        INSERT INTO iceberg_tables VALUES ('workspace', 'default', 't', '/t', NULL, 'TABLE')";
+    sql(&workspace.root, clash).await;
+    let both = "both an Iceberg table and a Delta table";
+    for name in ["default.t", "DEFAULT.T"] {
+        assert_fails(workspace.head(name).await, ErrorKind::InvalidInput, both);
+        assert_fails(workspace.replace(name, with(&[])).await, ErrorKind::InvalidInput, both);
+        let dropped = workspace.catalog.drop_table(&table(name), true, CASE).await;
+        assert_fails(dropped, ErrorKind::InvalidInput, both);
+    }
+}
+
+#[tokio::test]
+async fn a_delta_table_moves_with_its_warehouse() {
+    let before = Warehouse::new().await.workspace();
+    before.add("default.t").await;
+    let root = Arc::new(TempDir::new().unwrap());
+    std::fs::rename(before.folder(), folder_in(&root)).unwrap();
+    let after = Warehouse::open(root).await.unwrap().workspace();
+    let location = format!("file://{}/workspace/default/t", after.folder().display());
+    assert_eq!(after.head("default.t").await.unwrap().info().location, location);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -74,7 +74,7 @@ async fn no_table_lies_inside_another() {
         "db/t2"
     );
     let (name, inside) = (table("db.u"), located(&folder.join("db/t/u")));
-    let moved = warehouse.catalog.stage_create_or_replace(&name, &inside, CASE).await;
+    let moved = warehouse.catalog.stage_create_or_replace(&name, None, &inside, CASE).await;
     assert_fails(moved, InvalidInput, "the table db.t is at");
 
     warehouse.create(&table("db.wide"), located(&folder.join("default"))).await.unwrap();
@@ -85,7 +85,7 @@ async fn no_table_lies_inside_another() {
 async fn a_location_is_checked_again_when_the_table_is_committed() {
     let warehouse = Warehouse::new().await;
     let (name, inner) = (table("db.inner"), located(&warehouse.folder().join("db/t/inner")));
-    let draft = warehouse.catalog.stage_create(&name, &inner, CASE).await.unwrap();
+    let draft = warehouse.catalog.stage_create(&name, None, &inner, CASE).await.unwrap();
     warehouse.add("db.t").await;
     assert_fails(warehouse.commit(draft, vec![]).await, InvalidInput, "the table db.t is at");
 }

@@ -64,7 +64,8 @@ async fn a_table_needs_its_namespace_until_it_is_committed() {
     let warehouse = Warehouse::new().await;
     let created = warehouse.create(&table("sales.t"), with(&[])).await;
     assert_fails(created, NotFound, "CREATE NAMESPACE sales");
-    let draft = warehouse.catalog.stage_create(&table("db.t"), &with(&[]), CASE).await.unwrap();
+    let draft =
+        warehouse.catalog.stage_create(&table("db.t"), None, &with(&[]), CASE).await.unwrap();
     warehouse.catalog.drop_namespace(&levels("db"), CASE).await.unwrap();
     assert_fails(warehouse.commit(draft, vec![]).await, NotFound, "no namespace db");
     assert!(warehouse.stored().await.is_empty());

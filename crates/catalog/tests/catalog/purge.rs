@@ -27,7 +27,8 @@ async fn a_purge_deletes_what_any_version_reaches_inside_the_tables_own_folders(
     ]);
     warehouse.create(&table("db.t"), definition).await.unwrap();
     warehouse.append("db.t", &home.join("data/replaced")).await;
-    let draft = warehouse.catalog.stage_create_or_replace(&table("db.t"), &with(&[]), CASE).await;
+    let draft =
+        warehouse.catalog.stage_create_or_replace(&table("db.t"), None, &with(&[]), CASE).await;
     warehouse.commit(draft.unwrap(), vec![]).await.unwrap();
     for path in
         [own_data.join("own"), home.join("../t2/imported"), warehouse.root.path().join("outside")]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rowmark_catalog::{Catalog, TableName, open_embedded};
+use rowmark_catalog::{Catalog, PathTables, TableName};
 use rowmark_table::*;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, SqliteConnection};
@@ -14,9 +14,12 @@ use tokio_util::sync::CancellationToken;
 
 pub const CASE: NameCase = NameCase::Ignore;
 
+#[derive(Clone)]
 pub struct Warehouse {
     pub root: Arc<TempDir>,
+    /// The one that the methods here use.
     pub catalog: Arc<dyn Catalog>,
+    all: Arc<rowmark_catalog::Warehouse>,
     pub env: Environment,
 }
 
@@ -35,7 +38,7 @@ impl Proposer for Write {
 }
 
 pub fn folder_in(root: &TempDir) -> PathBuf {
-    root.path().join("ware house%20?")
+    root.path().canonicalize().unwrap().join("ware house%20?")
 }
 
 impl Warehouse {
@@ -49,7 +52,29 @@ impl Warehouse {
     /// As a process of its own would.
     pub async fn open(root: Arc<TempDir>) -> Result<Self> {
         let env = Environment::system();
-        Ok(Self { catalog: open_embedded(&folder_in(&root), env.clone()).await?, root, env })
+        let all = Arc::new(rowmark_catalog::Warehouse::open(&folder_in(&root), env.clone()).await?);
+        Ok(Self { catalog: all.local.clone(), all, root, env })
+    }
+
+    /// The same warehouse through its other catalog, where tables are Delta tables.
+    pub fn workspace(&self) -> Self {
+        Self { catalog: self.all.workspace.clone(), ..self.clone() }
+    }
+
+    pub fn paths(&self) -> &PathTables {
+        &self.all.paths
+    }
+
+    pub async fn create_at(&self, path: &Path) -> Result<()> {
+        let draft = self.paths().stage_create(path.to_str().unwrap(), None, &with(&[]), CASE).await;
+        self.commit(draft?, Vec::new()).await
+    }
+
+    pub async fn replace(&self, name: &str, definition: TableDefinition) -> Result<TableInfo> {
+        let draft =
+            self.catalog.stage_create_or_replace(&table(name), None, &definition, CASE).await;
+        self.commit(draft?, Vec::new()).await?;
+        Ok(self.head(name).await?.info().clone())
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -66,7 +91,7 @@ impl Warehouse {
 
     /// Returns the table's location, from the warehouse if it lies there.
     pub async fn create(&self, name: &TableName, definition: TableDefinition) -> Result<String> {
-        let draft = self.catalog.stage_create(name, &definition, CASE).await?;
+        let draft = self.catalog.stage_create(name, None, &definition, CASE).await?;
         self.commit(draft.clone(), Vec::new()).await?;
         let location = &draft.info().location;
         Ok(location.trim_start_matches(&format!("file://{}/", self.folder().display())).into())
@@ -77,7 +102,7 @@ impl Warehouse {
     }
 
     pub async fn head(&self, name: &str) -> Result<Arc<dyn Snapshot>> {
-        self.catalog.load_table(&table(name), CASE).await?.snapshot(&AsOf::Head).await
+        self.catalog.load_table(&table(name), CASE).await?.table.snapshot(&AsOf::Head).await
     }
 
     /// Appends a data file, which it creates at `path`.
@@ -86,6 +111,7 @@ impl Warehouse {
         std::fs::write(path, "rows").unwrap();
         let file = DataFile {
             path: format!("file:{}", path.display()),
+            size: 4,
             row_count: 1,
             ..Default::default()
         };

@@ -32,12 +32,7 @@ async fn new_tables_are_version_3_and_merge_on_read_unless_they_say_otherwise() 
 #[tokio::test]
 async fn replacing_creates_a_table_or_keeps_its_folder_and_format_version() {
     let warehouse = Warehouse::new().await;
-    let replace = async |name: &str, definition| {
-        let draft =
-            warehouse.catalog.stage_create_or_replace(&table(name), &definition, CASE).await;
-        warehouse.commit(draft.unwrap(), vec![]).await.unwrap();
-        warehouse.head(name).await.unwrap().info().clone()
-    };
+    let replace = async |name: &str, definition| warehouse.replace(name, definition).await.unwrap();
     let first = replace("db.t", with(&[("format-version", "1")])).await;
     warehouse.append("db.t", &warehouse.folder().join("f")).await;
     let second = replace("DB.T", with(&[])).await;
@@ -58,7 +53,7 @@ async fn names_ignore_case_unless_told_otherwise_or_spelt_exactly() {
     let again = warehouse.create(&table("db.orders"), with(&[])).await;
     assert_fails(again, InvalidInput, "the table db.Orders already exists");
 
-    let draft = catalog.stage_create(&table("db.orders"), &with(&[]), NameCase::Exact).await;
+    let draft = catalog.stage_create(&table("db.orders"), None, &with(&[]), NameCase::Exact).await;
     warehouse.commit(draft.unwrap(), vec![]).await.unwrap();
     assert_eq!(warehouse.head("DB.orders").await.unwrap().info().name, "db.orders");
     assert_fails(warehouse.head("db.ORDERS").await, InvalidInput, "ambiguous");
@@ -96,7 +91,8 @@ async fn a_renamed_table_keeps_its_rows_and_never_takes_anothers_name() {
 async fn of_two_drafts_for_one_name_only_the_first_commits() {
     for (rival, kind) in [("db.t", Conflict), ("db.T", InvalidInput)] {
         let warehouse = Warehouse::new().await;
-        let draft = warehouse.catalog.stage_create(&table(rival), &with(&[]), CASE).await.unwrap();
+        let draft =
+            warehouse.catalog.stage_create(&table(rival), None, &with(&[]), CASE).await.unwrap();
         warehouse.add("db.t").await;
         assert_fails(warehouse.commit(draft, vec![]).await, kind, "db.t");
         assert_eq!(warehouse.stored().await.len(), 1);
@@ -107,7 +103,7 @@ async fn of_two_drafts_for_one_name_only_the_first_commits() {
 async fn a_handle_asks_the_catalog_every_time() {
     let warehouse = Warehouse::new().await;
     warehouse.add("db.t").await;
-    let handle = warehouse.catalog.load_table(&table("db.t"), CASE).await.unwrap();
+    let handle = warehouse.catalog.load_table(&table("db.t"), CASE).await.unwrap().table;
     let other = Warehouse::open(warehouse.root.clone()).await.unwrap();
     other.append("db.t", &other.folder().join("f")).await;
     assert!(handle.snapshot(&AsOf::Head).await.unwrap().info().version.is_some());

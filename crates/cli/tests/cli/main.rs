@@ -3,8 +3,10 @@
 
 mod arguments;
 mod definitions;
+mod delta;
 mod errors;
 mod formats;
+mod history;
 #[cfg(unix)]
 mod interrupts;
 mod names;

@@ -18,11 +18,56 @@ fn a_name_is_completed_by_the_catalog_and_the_current_namespace() {
     ] {
         assert_eq!(home.rows(sql), json!([{"n": n}]), "{sql}");
     }
-    assert_has(&home.error("SELECT * FROM local.t"), "did you mean `default.t`");
+    assert_has(&home.error("SELECT * FROM local.t"), "did you mean `local.default.t`");
     assert_has(
         &home.error("SELECT * FROM db.t.snapshots"),
         "metadata table `snapshots` is not supported",
     );
+}
+
+#[test]
+fn use_chooses_the_catalog_that_completes_names() {
+    let home = Home::new();
+    home.print(
+        "json",
+        "CREATE TABLE t AS SELECT 1 AS n; CREATE TABLE workspace.default.t AS SELECT 2 AS n;
+         USE workspace; CREATE NAMESPACE db; CREATE TABLE db.t AS SELECT 3 AS n",
+    );
+    for (sql, n) in [
+        ("USE workspace; SELECT * FROM t", 2),
+        ("USE CATALOG Workspace; SELECT * FROM db.t", 3),
+        ("USE workspace.db; USE workspace; SELECT * FROM t", 3),
+        ("USE workspace.db; USE local; SELECT * FROM t", 1),
+        ("USE workspace; SELECT * FROM local.default.t", 1),
+        ("USE workspace; CREATE TEMP VIEW v AS SELECT * FROM t; USE local; SELECT * FROM v", 2),
+    ] {
+        assert_eq!(home.rows(sql), json!([{"n": n}]), "{sql}");
+    }
+    assert_eq!(home.print("csv", "SHOW CATALOGS"), "catalog\nlocal\nworkspace\n");
+    assert_eq!(home.print("csv", "SHOW NAMESPACES IN workspace"), "namespace\ndb\ndefault\n");
+    assert_eq!(
+        home.rows("USE workspace.db; SHOW CURRENT NAMESPACE"),
+        json!([{"catalog": "workspace", "namespace": "db"}])
+    );
+    assert_has(&home.error("SELECT * FROM db.t"), "did you mean `workspace.db.t`");
+    let shown = home.print("table", "USE workspace; SHOW CREATE TABLE local.default.t");
+    assert_has(&shown, "CREATE TABLE local.default.t (");
+}
+
+#[test]
+fn a_table_is_renamed_within_its_own_catalog() {
+    let home = Home::new();
+    home.print(
+        "json",
+        "CREATE NAMESPACE workspace.db; CREATE TABLE workspace.default.t AS SELECT 1 AS n;
+         ALTER TABLE workspace.default.t RENAME TO db.u",
+    );
+    let error = home.error("ALTER TABLE workspace.db.u RENAME TO local.default.u");
+    assert_has(&error, "another catalog");
+    assert_eq!(home.rows("SELECT * FROM workspace.db.u"), json!([{"n": 1}]));
+    let left =
+        home.print("csv", "DROP NAMESPACE workspace.db CASCADE; SHOW NAMESPACES IN workspace");
+    assert_eq!(left, "namespace\ndefault\n");
 }
 
 #[test]
@@ -34,7 +79,7 @@ fn a_namespace_may_be_called_like_a_format() {
         home.rows("SELECT a.n AS a, b.n AS b FROM csv.t a, csv.`t.csv` b"),
         json!([{"a": 1, "b": 2}])
     );
-    assert_has(&home.error("SELECT * FROM delta.`/t`"), "delta is not supported");
+    assert_has(&home.error("SELECT * FROM orc.`/t`"), "orc is not supported");
     assert_has(&home.error("DROP TABLE csv.`t.csv`"), "a path can only be read");
 }
 

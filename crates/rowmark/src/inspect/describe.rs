@@ -35,6 +35,8 @@ impl Execution {
                 ),
             },
             Describe::Column { table, column } => self.describe_column(&table, &column).await,
+            Describe::History { table, limit } => self.describe_history(&table, limit).await,
+            Describe::Detail(table) => self.describe_detail(&table).await,
             Describe::Query(query) => {
                 let schema = self.engine.describe(&query, &self.context).await?;
                 Output::strings(COLUMNS, fields(&schema).iter().map(column_row))
@@ -69,9 +71,8 @@ impl Execution {
     }
 
     async fn describe_namespace(&self, name: &Name, extended: bool) -> Result<Output> {
-        let catalog = &self.scope.catalog;
-        let mut namespace =
-            catalog.load_namespace(self.scope.namespace_name(name)?, self.scope.case()).await?;
+        let (catalog, levels) = self.scope.namespace_name(name)?;
+        let mut namespace = catalog.load_namespace(levels, self.scope.case()).await?;
         let mut facts = vec![
             ("Catalog Name", catalog.name().into()),
             ("Namespace Name", dotted(&namespace.name)),
@@ -134,9 +135,13 @@ fn row(name: &str, value: &str) -> Row {
 fn describe_table(info: &TableInfo, extended: bool) -> Result<Output> {
     let mut rows: Vec<_> = info.schema.fields.iter().map(column_row).collect();
     rows.extend(partition_rows(info));
+    rows.extend(column_section("# Clustering Information", info, info.clustering.iter().copied()));
     if extended {
         rows.extend(detail_rows(info));
-        rows.extend(default_rows(info)?);
+        rows.extend(clause_section("# Column Default Values", info, spelling::default)?);
+        rows.extend(clause_section("# Generated Columns", info, |it| {
+            Ok(spelling::generation(it))
+        })?);
     }
     Output::strings(COLUMNS, rows)
 }
@@ -144,19 +149,42 @@ fn describe_table(info: &TableInfo, extended: bool) -> Result<Output> {
 fn partition_rows(info: &TableInfo) -> Vec<Row> {
     let fields = &info.partition_spec.fields;
     let terms = spelling::partition_terms(info);
-    if terms.is_empty() {
-        return Vec::new();
-    }
     if fields.iter().any(|field| !matches!(field.transform, Transform::Identity | Transform::Void))
     {
         let parts = terms.iter().enumerate().map(|(at, term)| row(&format!("Part {at}"), term));
         return [row("", ""), row("# Partitioning", "")].into_iter().chain(parts).collect();
     }
-    let heading = ["# col_name", "data_type", "comment"].map(|text| Some(text.into()));
     let sources = fields.iter().filter(|field| field.transform == Transform::Identity);
-    let sources = sources.filter_map(|field| info.schema.field(field.source_id)).zip(terms);
-    let columns = sources.map(|(source, name)| column_row(&Field { name, ..source.clone() }));
-    [row("# Partition Information", ""), heading].into_iter().chain(columns).collect()
+    column_section("# Partition Information", info, sources.map(|field| field.source_id))
+}
+
+/// The fields `ids` under a title, or nothing if there are none.
+fn column_section(title: &str, info: &TableInfo, ids: impl Iterator<Item = i32>) -> Vec<Row> {
+    let column = |id: i32| {
+        let name = info.schema.qualified_name(id)?;
+        Some(column_row(&Field { name, ..info.schema.field(id)?.clone() }))
+    };
+    let heading = ["# col_name", "data_type", "comment"].map(|text| Some(text.into()));
+    titled([row(title, ""), heading], ids.filter_map(column).collect())
+}
+
+/// The columns that have a certain clause, each with it.
+fn clause_section(
+    title: &str,
+    info: &TableInfo,
+    clause: impl Fn(&Field) -> Result<Option<String>>,
+) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for field in &info.schema.fields {
+        if let comment @ Some(_) = clause(field)? {
+            rows.push(column_row(&Field { comment, ..field.clone() }));
+        }
+    }
+    Ok(titled([row("", ""), row(title, "")], rows))
+}
+
+fn titled(title: [Row; 2], rows: Vec<Row>) -> Vec<Row> {
+    if rows.is_empty() { rows } else { title.into_iter().chain(rows).collect() }
 }
 
 fn detail_rows(info: &TableInfo) -> Vec<Row> {
@@ -171,16 +199,4 @@ fn detail_rows(info: &TableInfo) -> Vec<Row> {
         row("Table Properties", &format!("[{properties}]")),
     ]);
     rows
-}
-
-fn default_rows(info: &TableInfo) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    for field in info.schema.fields.iter().filter(|field| field.write_default.is_some()) {
-        let comment = Some(spelling::literal(field.write_default.as_ref(), &field.data_type)?);
-        rows.push(column_row(&Field { comment, ..field.clone() }));
-    }
-    if !rows.is_empty() {
-        rows.splice(..0, [row("", ""), row("# Column Default Values", "")]);
-    }
-    Ok(rows)
 }
