@@ -1,0 +1,105 @@
+//! Deleting the files of a table that is dropped.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use itertools::Itertools;
+use rowmark_table::{Environment, Error, Result, Storage};
+
+use crate::action::{Actions, FileAction};
+use crate::log::{CONCURRENT_READS, LAST_CHECKPOINT, Log, SIDECARS, is_damage, version_of};
+use crate::{checkpoint, paths};
+
+const CONCURRENT_DELETES: usize = 16;
+
+/// A table's log, and the files within its folder that the log names.
+#[derive(Debug)]
+pub struct Purge {
+    data: Vec<String>,
+    log: Vec<String>,
+    storage: Arc<dyn Storage>,
+}
+
+impl Purge {
+    /// Deletes nothing yet. What a missing or damaged log entry named cannot be found, and stays.
+    pub async fn plan(name: &str, location: &str, env: &Environment) -> Result<Self> {
+        let log = Log::new(name, location, None, env);
+        // A feature that we do not know may have files of its own, or share the table's.
+        let is_ours_to_delete = match log.head().await {
+            Err(error) if is_damage(&error) => Ok(()),
+            head => head.and_then(|head| head.definition.check_writable()),
+        };
+        let hint = "DROP TABLE without PURGE leaves the files";
+        is_ours_to_delete.map_err(|error: Error| error.with_hint(hint))?;
+
+        let mut named = named_files(&log).await?;
+        named.extend(named.iter().map(|file| paths::hadoop_checksum(file)).collect_vec());
+        let mut purge = Self { data: Vec::new(), log: Vec::new(), storage: env.storage.clone() };
+        let log_folder = format!("{}/", log.folder());
+        // Only what a listing finds, so that neither `..` nor a link leads out of the folder.
+        for file in env.storage.list(&log.root).await? {
+            match file.strip_prefix(&log_folder) {
+                Some(rest) if belongs_to_log(rest) => purge.log.push(file),
+                None if named.contains(&file) => purge.data.push(file),
+                _ => {}
+            }
+        }
+        Ok(purge)
+    }
+
+    /// Reports the first file that could not be deleted. The log goes only once the data has, so
+    /// that it still names whatever is left.
+    pub async fn run(self) -> Result<()> {
+        for files in [&self.data, &self.log] {
+            let deletes = files.iter().map(|file| self.storage.delete(file)).collect_vec();
+            let outcomes = stream::iter(deletes).buffer_unordered(CONCURRENT_DELETES);
+            outcomes.collect::<Vec<_>>().await.into_iter().collect::<Result<()>>()?;
+        }
+        Ok(())
+    }
+}
+
+/// The data, vector and change feed files of every version that is still recorded.
+async fn named_files(log: &Log) -> Result<HashSet<String>> {
+    let listing = log.list(0).await?;
+    let mut named = HashSet::new();
+    let mut note = |read: Result<Actions>| match read {
+        Err(error) if is_damage(&error) => Ok(()),
+        read => read.map(|actions| named.extend(files_of(&actions, &log.root))),
+    };
+    let commits = listing.commits.iter().map(|(version, file)| (file, *version));
+    let compactions = listing.compactions.iter().map(|it| (&it.file, it.last));
+    let reads = commits.chain(compactions).map(|(it, version)| log.json_actions(&it.name, version));
+    let mut reads = stream::iter(reads.collect_vec()).buffered(CONCURRENT_READS);
+    while let Some(read) = reads.next().await {
+        note(read)?;
+    }
+    for checkpoint in &listing.checkpoints {
+        note(checkpoint::read(log, checkpoint).await)?;
+    }
+    Ok(named)
+}
+
+fn files_of(actions: &Actions, root: &str) -> Vec<String> {
+    let mut files = Vec::new();
+    for action in &actions.files {
+        let (path, vector) = match action {
+            FileAction::Add(add) => (&add.path, &add.deletion_vector),
+            FileAction::Remove(remove) => (&remove.path, &remove.deletion_vector),
+        };
+        files.extend(paths::resolve(root, path));
+        files.extend(vector.as_ref().and_then(|vector| vector.location(root).ok()?));
+    }
+    files.extend(actions.feed_paths.iter().flat_map(|path| paths::resolve(root, path)));
+    files
+}
+
+/// `path` is relative to the log's folder. Checksums and unfinished files are hidden.
+fn belongs_to_log(path: &str) -> bool {
+    let name = path.strip_prefix('.').unwrap_or(path);
+    version_of(name).is_some()
+        || name.starts_with(LAST_CHECKPOINT)
+        || (path.starts_with('.') && path.ends_with(".tmp"))
+        || path.split_once('/').is_some_and(|(folder, _)| folder == SIDECARS)
+}
