@@ -5,13 +5,16 @@
 
 mod action;
 mod checkpoint;
+mod cleaning;
 mod commit;
 mod definition;
 mod history;
+mod inspection;
 mod log;
 mod paths;
 mod plan;
 mod purge;
+mod repacking;
 mod snapshot;
 mod state;
 mod table;

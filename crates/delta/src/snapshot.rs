@@ -18,11 +18,11 @@ use crate::view::{Intent, View};
 
 #[derive(Debug)]
 pub(crate) struct DeltaSnapshot {
-    info: TableInfo,
-    log: Arc<Log>,
-    view: View,
+    pub info: TableInfo,
+    pub log: Arc<Log>,
+    pub view: View,
     /// It was asked for as the head, and not by version or time.
-    is_present: bool,
+    pub is_present: bool,
 }
 
 impl DeltaSnapshot {

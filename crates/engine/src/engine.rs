@@ -133,7 +133,12 @@ impl Engine {
     }
 
     /// A constant expression, cast to `data_type`, as an array of one row.
-    pub async fn argument(&self, expr: &ast::Expr, data_type: &Type, context: &Context) -> Result<ArrayRef> {
+    pub async fn argument(
+        &self,
+        expr: &ast::Expr,
+        data_type: &Type,
+        context: &Context,
+    ) -> Result<ArrayRef> {
         Run::new(self, context, self.env.storage.clone()).argument(expr, data_type).await
     }
 }

@@ -114,7 +114,12 @@ impl<'a> Run<'a> {
     /// `CAST(expr AS data_type)`, as an array of one row.
     pub(crate) async fn argument(&self, expr: &ast::Expr, data_type: &Type) -> Result<ArrayRef> {
         let (planner, no_columns) = (self.planner(), DFSchema::empty());
-        self.evaluate(planner.cast(planner.expr(expr, &no_columns).await?, &no_columns, data_type)?).await
+        self.evaluate(planner.cast(
+            planner.expr(expr, &no_columns).await?,
+            &no_columns,
+            data_type,
+        )?)
+        .await
     }
 
     async fn evaluate(&self, constant: Expr) -> Result<ArrayRef> {

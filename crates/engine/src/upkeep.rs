@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{
-    Committed, DataFile, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result, RowSet,
-    Snapshot, Storage, WriteRules,
+    Committed, DataFile, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result,
+    RowSet, Snapshot, Storage, WriteRules,
 };
 
 use crate::dml::{Rewrite, Target, alive_in, rewrite_groups};

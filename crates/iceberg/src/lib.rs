@@ -4,11 +4,13 @@
 //! the next. [`open_table`] and [`stage_table`] make a table of the model out of that.
 
 mod avro;
+mod cleaning;
 mod commit;
 mod context;
 mod define;
 mod delete_index;
 mod history;
+mod inspection;
 mod locations;
 mod manifest;
 mod metadata;
@@ -16,6 +18,7 @@ mod path_table;
 mod plan;
 mod properties;
 mod purge;
+mod repacking;
 mod reserved;
 mod snapshot;
 mod store;

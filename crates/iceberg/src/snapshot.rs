@@ -21,12 +21,12 @@ use crate::{MetadataFile, MetadataStore, define, history, plan, reserved, write_
 
 #[derive(Debug)]
 pub(crate) struct IcebergSnapshot {
-    info: TableInfo,
-    context: Arc<Context>,
-    snapshot: Option<Arc<StoredSnapshot>>,
+    pub info: TableInfo,
+    pub context: Arc<Context>,
+    pub snapshot: Option<Arc<StoredSnapshot>>,
     /// Or why the state is read-only.
-    anchor: Result<Anchor>,
-    draft: Option<Draft>,
+    pub anchor: Result<Anchor>,
+    pub draft: Option<Draft>,
 }
 
 #[derive(Debug, Default)]

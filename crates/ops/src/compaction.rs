@@ -82,10 +82,13 @@ pub async fn compact(
             let (_, survey) = run(Part::SurveyOnly).await?;
             for groups in survey.groups.chunks(survey.groups.len().div_ceil(most.max(1)).max(1)) {
                 let done = commits.len();
-                let (committed, _) = run(Part::Groups(groups)).await.map_err(|error| match done {
-                    0 => error,
-                    _ => error.context(format!("{done} of the parts were committed, but not the next")),
-                })?;
+                let (committed, _) =
+                    run(Part::Groups(groups)).await.map_err(|error| match done {
+                        0 => error,
+                        _ => error.context(format!(
+                            "{done} of the parts were committed, but not the next"
+                        )),
+                    })?;
                 commits.push(committed);
             }
             survey
@@ -100,7 +103,8 @@ impl Chore for Round<'_> {
     async fn propose(&self, upkeep: &Upkeep<'_>) -> Result<Option<Proposal>> {
         let Compaction { condition, choice, limits, arrangement, .. } = self.compaction;
         let (base, layout) = (upkeep.snapshot().clone(), &upkeep.rules().layout);
-        let target_file_bytes = self.compaction.target_file_bytes.unwrap_or(layout.target_file_bytes);
+        let target_file_bytes =
+            self.compaction.target_file_bytes.unwrap_or(layout.target_file_bytes);
         let order = arrangement.row_order(base.info(), upkeep.case())?;
         let filter = match condition {
             Some(condition) => upkeep.filter(condition).await?,
@@ -110,7 +114,9 @@ impl Chore for Round<'_> {
         let files_considered = files.len() as u64;
         let groups = match self.part {
             Part::Groups(groups) => still_there(groups, files),
-            _ => limits.apply(choice.groups(upkeep, files, &order, target_file_bytes, limits).await?),
+            _ => {
+                limits.apply(choice.groups(upkeep, files, &order, target_file_bytes, limits).await?)
+            }
         };
         let paths = |group: &Vec<LiveFile>| group.iter().map(|it| it.file.path.clone()).collect();
         *self.survey.lock() = Survey {

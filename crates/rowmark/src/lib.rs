@@ -33,6 +33,7 @@ mod control;
 mod ddl;
 mod error;
 mod inspect;
+mod maintain;
 mod output;
 mod scope;
 mod session;

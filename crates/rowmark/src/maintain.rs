@@ -50,7 +50,8 @@ impl Execution {
 
     async fn call(&self, call: &Call) -> Result<Output> {
         let place = call.procedure.place;
-        let (catalog, procedure) = self.find_procedure(&call.procedure).map_err(|it| it.at(place))?;
+        let (catalog, procedure) =
+            self.find_procedure(&call.procedure).map_err(|it| it.at(place))?;
         let arguments = Arguments::bind(self, procedure, catalog, &call.arguments).await;
         let outcome = async { (procedure.run)(self, arguments?).await };
         outcome.await.map_err(|error| error.at(place))
@@ -63,8 +64,9 @@ impl Execution {
             [system, wanted] if system.eq_ignore_ascii_case(SYSTEM) => wanted.to_lowercase(),
             _ => {
                 let last = name.parts.last().map_or("", String::as_str);
-                return Err(Error::not_found(format!("there is no procedure {name}"))
-                    .with_hint(format!("procedures are in `{SYSTEM}`: CALL {SYSTEM}.{last}(...)")));
+                return Err(Error::not_found(format!("there is no procedure {name}")).with_hint(
+                    format!("procedures are in `{SYSTEM}`: CALL {SYSTEM}.{last}(...)"),
+                ));
             }
         };
         match procedures().find(|procedure| procedure.name == wanted) {

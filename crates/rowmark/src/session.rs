@@ -140,6 +140,7 @@ impl Execution {
                 Output::text("plan", Box::pin(engine.explain(subject, analyze, context)).await?)
             }
             Statement::Define(definition) => Box::pin(self.define(definition)).await,
+            Statement::Maintain(statement) => Box::pin(self.maintain(statement)).await,
             Statement::Show(show) => Box::pin(self.show(show)).await,
             Statement::Describe(describe) => Box::pin(self.describe(describe)).await,
             Statement::Use(name) => {

@@ -6,12 +6,16 @@ use arrow::array::timezone::Tz;
 use rowmark_table::{Error, NameCase, Result, UTC, nearest_name};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
+/// With less, a sort cannot merge what it has spilt.
+const MIN_SORT_MEMORY: u64 = 32 << 20;
 const TABLE_DECIDES: &str = "table";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
     pub engine: rowmark_engine::Settings,
     pub allow_moved_paths: bool,
+    /// Whether a clean-up may keep less than is safe beside other readers and writers.
+    pub allow_short_retention: bool,
     /// Spark's settings that mean nothing here. They are kept so that `SET` can list them.
     inert: BTreeMap<String, String>,
 }
@@ -22,12 +26,39 @@ struct Setting {
     write: fn(&mut Settings, &str) -> Result<()>,
 }
 
-const SETTINGS: [Setting; 5] = [
+const RETENTION_CHECK: Setting = Setting {
+    key: "rowmark.retention_check",
+    read: |settings| (!settings.allow_short_retention).to_string(),
+    write: |settings, value| {
+        settings.allow_short_retention = !choose(value, "true", "false")?;
+        Ok(())
+    },
+};
+
+const SETTINGS: [Setting; 9] = [
     Setting {
         key: "rowmark.iceberg.allow_moved_paths",
         read: |settings| settings.allow_moved_paths.to_string(),
         write: |settings, value| {
             settings.allow_moved_paths = choose(value, "true", "false")?;
+            Ok(())
+        },
+    },
+    RETENTION_CHECK,
+    Setting { key: "spark.databricks.delta.retentionDurationCheck.enabled", ..RETENTION_CHECK },
+    Setting {
+        key: "rowmark.sort_memory",
+        read: |settings| format!("{}MB", settings.engine.sort_memory >> 20),
+        write: |settings, value| {
+            settings.engine.sort_memory = memory_size(value)?;
+            Ok(())
+        },
+    },
+    Setting {
+        key: "rowmark.splice",
+        read: |settings| settings.engine.splices.to_string(),
+        write: |settings, value| {
+            settings.engine.splices = choose(value, "true", "false")?;
             Ok(())
         },
     },
@@ -146,6 +177,23 @@ fn choose(value: &str, yes: &str, no: &str) -> Result<bool> {
         given if given == yes || given == no => Ok(given == yes),
         _ => Err(Error::invalid(format!("'{value}' is neither {yes} nor {no}"))),
     }
+}
+
+/// Whole megabytes or gigabytes, as in `512MB` or `2g`.
+fn memory_size(value: &str) -> Result<u64> {
+    let text = value.trim().to_ascii_lowercase();
+    let (count, unit) =
+        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit.trim() {
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = unit.and_then(|unit| count.parse::<u64>().ok()?.checked_mul(unit));
+    bytes.filter(|bytes| *bytes >= MIN_SORT_MEMORY).ok_or_else(|| {
+        Error::invalid(format!("'{value}' is not a size of {}MB or more", MIN_SORT_MEMORY >> 20))
+            .with_hint("write it as in '512MB' or '2GB'")
+    })
 }
 
 /// The zone as Arrow spells it. Java also writes offsets as `Z`, `+8` and `GMT+08:00`.

@@ -5,7 +5,7 @@ mod fold;
 mod guard;
 mod subqueries;
 
-pub use fold::evaluator;
 pub(crate) use fold::FoldConstants;
+pub use fold::evaluator;
 pub(crate) use guard::GuardFilters;
 pub(crate) use subqueries::JoinSubqueries;

@@ -9,7 +9,10 @@ pub enum Maintain {
     Call(Call),
     Optimize(Optimize),
     /// `REORG TABLE ... APPLY (PURGE)`
-    Purge { table: Name, condition: Option<Box<Expr>> },
+    Purge {
+        table: Name,
+        condition: Option<Box<Expr>>,
+    },
     Vacuum(Vacuum),
 }
 

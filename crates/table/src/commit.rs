@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use crate::retry::Budget;
 use crate::storage::Staging;
 use crate::{
-    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, Reads, Result, RetryPolicy, Snapshot,
-    Storage, Verdict, judge,
+    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, Reads, Result,
+    RetryPolicy, Snapshot, Storage, Verdict, judge,
 };
 
 /// How often a catalog may fail to answer about one commit before its outcome is left unknown.

@@ -59,7 +59,8 @@ pub use storage::{
     Listed, LocalStorage, Storage, Upload, absolute_location, lies_within, local_path,
 };
 pub use table::{
-    AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo, Transaction,
+    AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,
+    Transaction,
 };
 pub use transform::Transform;
 pub use value::Value;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Alteration, Change, Cleaning, Inspection, Repacking, CommitRecord, Constraint, Details, Error, Field, Filter, LiveFile,
-    MappedField, NameCase, PartitionSpec, Result, Schema, SortOrder, Storage, TableDefinition,
-    Winners, WriteRules,
+    Alteration, Change, Cleaning, CommitRecord, Constraint, Details, Error, Field, Filter,
+    Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Repacking, Result, Schema,
+    SortOrder, Storage, TableDefinition, Winners, WriteRules,
 };
 
 #[async_trait]

@@ -71,6 +71,7 @@ impl Provenance<'_> {
             (_, Operation::Delete) => ("DELETE", Vec::new()),
             (_, Operation::Update) => ("UPDATE", Vec::new()),
             (_, Operation::Merge) => ("MERGE", Vec::new()),
+            (_, Operation::Compact | Operation::Purge) => ("OPTIMIZE", Vec::new()),
             (_, Operation::Overwrite) => ("WRITE", write("Overwrite")),
             (_, Operation::Define | Operation::Insert | Operation::Restore) => {
                 ("WRITE", write("Append"))

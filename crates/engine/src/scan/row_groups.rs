@@ -83,7 +83,8 @@ impl RowGroups {
         let stored = self.file.footer.metadata().file_metadata().schema().get_fields();
         stored.iter().zip(&self.file.columns).any(|(node, column)| {
             // A partition column that we store may be unknown to the mapping, which it outranks.
-            let is_namesake = column.id.is_none() && names.iter().any(|it| it.name() == node.name());
+            let is_namesake =
+                column.id.is_none() && names.iter().any(|it| it.name() == node.name());
             !is_namesake && is_or_has_stranger(column, ours)
         })
     }

@@ -127,6 +127,7 @@ fn read_file(
         // They are only a hint, so bad ones do no harm.
         split_offsets: file.optional(SPLIT_OFFSETS).ok().flatten().unwrap_or_default(),
         sort_order_id: file.optional(SORT_ORDER_ID)?,
+        clustered_by: Vec::new(),
         sequence_number,
         first_row_id: file.optional(FIRST_ROW_ID)?.filter(|_| content == Content::Data),
     };

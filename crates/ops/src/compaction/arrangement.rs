@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use rowmark_engine::RowOrder;
-use rowmark_table::{Error, Field, NameCase, Result, SortField, SortTerm, TableInfo, Transform, Type};
+use rowmark_table::{
+    Error, Field, NameCase, Result, SortField, SortTerm, TableInfo, Transform, Type,
+};
 
 /// Each column needs a few bits of the curve's 64 to make a difference.
 const MAX_Z_COLUMNS: usize = 16;
@@ -37,10 +39,13 @@ impl Arrangement {
                 RowOrder::Sorted(terms.iter().map(|it| sort_field(table, it, case)).try_collect()?)
             }
             Self::ZOrdered(columns) if columns.len() > MAX_Z_COLUMNS => {
-                return Err(Error::invalid(format!("a z-order takes at most {MAX_Z_COLUMNS} columns")));
+                return Err(Error::invalid(format!(
+                    "a z-order takes at most {MAX_Z_COLUMNS} columns"
+                )));
             }
             Self::ZOrdered(columns) => {
-                let ids: Vec<_> = columns.iter().map(|it| z_field(table, it, case)).try_collect()?;
+                let ids: Vec<_> =
+                    columns.iter().map(|it| z_field(table, it, case)).try_collect()?;
                 RowOrder::ZOrdered(ids.into_iter().unique().collect())
             }
         })
@@ -52,7 +57,9 @@ fn sort_field(table: &TableInfo, term: &SortTerm, case: NameCase) -> Result<Sort
     let field = orderable(table, &column, case)?;
     if !transform.accepts(&field.data_type) {
         let (name, data_type) = (&field.name, &field.data_type);
-        return Err(Error::invalid(format!("{transform} does not apply to `{name}`, a {data_type}")));
+        return Err(Error::invalid(format!(
+            "{transform} does not apply to `{name}`, a {data_type}"
+        )));
     }
     Ok(SortField { source_id: field.id, transform, descending, nulls_first })
 }

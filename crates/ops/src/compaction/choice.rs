@@ -150,7 +150,12 @@ async fn count_marked(upkeep: &Upkeep<'_>, files: &[LiveFile]) -> Result<Vec<u64
         Ok(match (positional.next(), positional.next()) {
             (None, _) => 0,
             (Some(Delete::Vector { cardinality, .. }), None) => *cardinality,
-            _ => upkeep.marked_rows(std::slice::from_ref(&live)).await?.iter().map(|it| it.len()).sum(),
+            _ => upkeep
+                .marked_rows(std::slice::from_ref(&live))
+                .await?
+                .iter()
+                .map(|it| it.len())
+                .sum(),
         })
     };
     stream::iter(files.to_vec()).map(count).buffered(CONCURRENT_READS).try_collect().await
@@ -163,7 +168,8 @@ async fn to_purge(upkeep: &Upkeep<'_>, files: Vec<LiveFile>) -> Result<Vec<Vec<L
         let is_chosen = has_dead_rows || upkeep.stores_dropped_columns(&live).await?;
         Ok::<_, Error>(is_chosen.then(|| vec![live]))
     };
-    let groups: Vec<_> = stream::iter(files).map(chosen).buffered(CONCURRENT_READS).try_collect().await?;
+    let groups: Vec<_> =
+        stream::iter(files).map(chosen).buffered(CONCURRENT_READS).try_collect().await?;
     Ok(groups.into_iter().flatten().collect())
 }
 
@@ -174,7 +180,8 @@ impl Limits {
         let mut open = HashMap::new();
         for candidate in candidates {
             let file = candidate.live.file.clone();
-            let partition = Some(file.partition.clone()).filter(|it| it.spec.id == table.partition_spec.id);
+            let partition =
+                Some(file.partition.clone()).filter(|it| it.spec.id == table.partition_spec.id);
             let has_room = |(bytes, group): &&mut (u64, Vec<_>)| {
                 group.len() < self.group_files && bytes + file.size <= self.group_bytes
             };

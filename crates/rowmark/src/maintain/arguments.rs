@@ -80,10 +80,14 @@ impl Arguments {
             let place = name.as_ref().map_or_else(|| place_of(value.span()), |name| name.place);
             let Parameter { name, kind, .. } =
                 parameter(procedure, position, name.as_ref()).map_err(|error| error.at(place))?;
-            let value = execution.engine.argument(value, &kind.data_type(), &execution.context).await;
-            let value = value.map_err(|it| it.context(format!("the argument `{name}`")).at(place))?;
+            let value =
+                execution.engine.argument(value, &kind.data_type(), &execution.context).await;
+            let value =
+                value.map_err(|it| it.context(format!("the argument `{name}`")).at(place))?;
             if values.insert(*name, value).is_some() {
-                return Err(Error::invalid(format!("the argument `{name}` is given twice")).at(place));
+                return Err(
+                    Error::invalid(format!("the argument `{name}` is given twice")).at(place)
+                );
             }
         }
         values.retain(|_, value| value.logical_null_count() == 0);
@@ -91,7 +95,8 @@ impl Arguments {
         if let Some(Parameter { name, .. }) = required.find(|it| !values.contains_key(it.name)) {
             return Err(Error::invalid(format!("{} needs the argument `{name}`", procedure.name)));
         }
-        let mut bound = Self { procedure: procedure.name, catalog: None, values, warnings: Vec::new() };
+        let mut bound =
+            Self { procedure: procedure.name, catalog: None, values, warnings: Vec::new() };
         if let Some(catalog) = catalog.filter(|_| bound.has(TABLE.name)) {
             bound.catalog = bound.qualifier(execution, catalog)?;
         }
@@ -191,7 +196,11 @@ impl Arguments {
     }
 }
 
-fn parameter(procedure: &Procedure, position: usize, name: Option<&Name>) -> Result<&'static Parameter> {
+fn parameter(
+    procedure: &Procedure,
+    position: usize,
+    name: Option<&Name>,
+) -> Result<&'static Parameter> {
     let Procedure { name: procedure, parameters, .. } = procedure;
     let names = || parameters.iter().map(|parameter| parameter.name);
     let listed = format!("it takes {}", names().join(", "));

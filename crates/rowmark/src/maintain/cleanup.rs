@@ -5,7 +5,10 @@ use super::Procedure;
 pub(super) const PROCEDURES: &[Procedure] = &[];
 
 impl crate::session::Execution {
-    pub(super) async fn vacuum(&self, _: &rowmark_sql::Vacuum) -> rowmark_table::Result<crate::Output> {
+    pub(super) async fn vacuum(
+        &self,
+        _: &rowmark_sql::Vacuum,
+    ) -> rowmark_table::Result<crate::Output> {
         Err(rowmark_table::Error::unsupported("VACUUM is not supported"))
     }
 }

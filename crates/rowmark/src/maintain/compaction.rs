@@ -55,13 +55,16 @@ async fn rewrite_data_files(execution: &Execution, arguments: Arguments) -> Resu
     // A rewrite always drops the deletes that it leaves dangling.
     options.flag("remove-dangling-deletes")?;
     if options.flag("use-starting-sequence-number")? == Some(false) {
-        return Err(Error::unsupported("'use-starting-sequence-number' = 'false' is not supported"));
+        return Err(Error::unsupported(
+            "'use-starting-sequence-number' = 'false' is not supported",
+        ));
     }
     if let Some(wanted) = options.count::<i32>("output-spec-id")? {
         let head = execution.scope.table(&table).await?.table.snapshot(&AsOf::Head).await?;
         let present = head.info().partition_spec.id;
         if wanted != present {
-            let message = format!("an 'output-spec-id' other than the table's, {present}, is not supported");
+            let message =
+                format!("an 'output-spec-id' other than the table's, {present}, is not supported");
             return Err(Error::unsupported(message));
         }
     }
@@ -81,12 +84,16 @@ fn arrangement(arguments: &Arguments) -> Result<Arrangement> {
         (Some("sort"), None) => Ok(Arrangement::SortedAsTable),
         (None | Some("sort"), Some(order)) => {
             let parsed = parse_z_order(order).and_then(|columns| match columns {
-                Some(names) => Ok(Arrangement::ZOrdered(names.into_iter().map(|it| it.parts).collect())),
+                Some(names) => {
+                    Ok(Arrangement::ZOrdered(names.into_iter().map(|it| it.parts).collect()))
+                }
                 None => parse_sort_order(order).map(Arrangement::Sorted),
             });
             parsed.map_err(|error| arguments.blame("sort_order", error))
         }
-        (Some("binpack"), Some(_)) => Err(Error::invalid("the strategy binpack takes no `sort_order`")),
+        (Some("binpack"), Some(_)) => {
+            Err(Error::invalid("the strategy binpack takes no `sort_order`"))
+        }
         (Some(other), _) => Err(Error::invalid(format!("'{other}' is not a strategy"))
             .with_hint("use 'binpack', or 'sort' with a sort_order such as 'zorder(a, b)'")),
     }

@@ -35,7 +35,11 @@ impl Execution {
         self.compact(&table, &compaction).await
     }
 
-    pub(super) async fn purge(&self, table: &Name, condition: Option<Box<ast::Expr>>) -> Result<Output> {
+    pub(super) async fn purge(
+        &self,
+        table: &Name,
+        condition: Option<Box<ast::Expr>>,
+    ) -> Result<Output> {
         let compaction = Compaction {
             condition: condition.map(|condition| *condition),
             choice: Choice::Purge,
@@ -65,7 +69,8 @@ fn metrics(done: &Compacted, started_ms: i64, ended_ms: i64) -> Result<ArrayRef>
     let partitions = removed.iter().map(|live| &live.file.partition).unique().count();
     let rows_before: u64 = removed.iter().map(|live| live.file.row_count).sum();
     let rows_after: u64 = added.iter().map(|file| file.row_count).sum();
-    let is_marked = |live: &&&LiveFile| live.deletes.iter().any(|it| !matches!(it, Delete::Equality(_)));
+    let is_marked =
+        |live: &&&LiveFile| live.deletes.iter().any(|it| !matches!(it, Delete::Equality(_)));
     let vectors = record([
         ("numDeletionVectorsRemoved", count(removed.iter().filter(is_marked).count() as u64)),
         ("numDeletionVectorRowsRemoved", count(rows_before - rows_after)),
@@ -98,7 +103,8 @@ fn metrics(done: &Compacted, started_ms: i64, ended_ms: i64) -> Result<ArrayRef>
 }
 
 fn sizes(sizes: Vec<u64>) -> Result<ArrayRef> {
-    let bound = |size: Option<&u64>| Arc::new(Int64Array::from(vec![size.map(|it| it.cast_signed())]));
+    let bound =
+        |size: Option<&u64>| Arc::new(Int64Array::from(vec![size.map(|it| it.cast_signed())]));
     let total: u64 = sizes.iter().sum();
     record([
         ("min", bound(sizes.iter().min())),

@@ -54,7 +54,8 @@ impl Options {
     pub(super) fn ignore(&mut self, keys: &[&'static str]) {
         self.known.extend(keys);
         let given = keys.iter().filter(|key| self.left.remove(**key).is_some());
-        self.warnings.extend(given.map(|key| format!("the option '{key}' has no effect in rowmark")));
+        self.warnings
+            .extend(given.map(|key| format!("the option '{key}' has no effect in rowmark")));
     }
 
     /// Refuses any option that was not asked for, and gives the warnings.

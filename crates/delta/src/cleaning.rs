@@ -1,0 +1,7 @@
+//! Forgetting old states, and finding the files that nothing needs.
+
+use rowmark_table::Cleaning;
+
+use crate::snapshot::DeltaSnapshot;
+
+impl Cleaning for DeltaSnapshot {}

@@ -1,0 +1,7 @@
+//! The metadata tables.
+
+use rowmark_table::Inspection;
+
+use crate::snapshot::IcebergSnapshot;
+
+impl Inspection for IcebergSnapshot {}
