@@ -81,7 +81,7 @@ fn add_files(
             "{} is a table, and its files hold deleted rows too",
             path.display()
         ))
-        .with_hint("read an Iceberg table as iceberg.`path`"));
+        .with_hint("read it as delta.`path` or iceberg.`path`"));
     }
     for entry in fs::read_dir(path).map_err(unreadable)? {
         let child = entry.map_err(unreadable)?.path();
