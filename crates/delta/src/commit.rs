@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rowmark_table::{Attempt, Change, Error, History, Result, Storage, Transaction, Winners};
+use rowmark_table::{
+    Attempt, Change, DeleteTally, Error, History, Result, Storage, Transaction, Winners,
+};
 use uuid::Uuid;
 
 use crate::action::Actions;
@@ -78,10 +80,17 @@ impl DeltaTransaction {
         if self.change.mark.is_empty() {
             return Ok(Arc::default());
         }
-        let (id, change) = (self.log.env.ids.uuid(), self.change.clone());
-        let (content, vectors) = blocking(move || vector::encode_file(id, &change.mark)).await?;
-        self.storage.write(&vector::file_location(&self.log.root, id), content).await?;
-        Ok(vectors.into())
+        let (ids, change) = (self.log.env.ids.clone(), self.change.clone());
+        let files = blocking(move || {
+            let files = change.marks_by_vector_file().map(|marks| (ids.uuid(), marks));
+            files.map(|(id, it)| Ok((id, vector::encode_file(id, it)?))).collect::<Result<Vec<_>>>()
+        });
+        let mut written = Vec::new();
+        for (id, (content, vectors)) in files.await? {
+            self.storage.write(&vector::file_location(&self.log.root, id), content).await?;
+            written.extend(vectors);
+        }
+        Ok(written.into())
     }
 
     /// A name is also free once its commit has been cleaned away, or its table deleted. So a
@@ -206,5 +215,17 @@ impl Transaction for DeltaTransaction {
             self.settle().await;
         }
         attempt
+    }
+
+    fn tally(&self) -> DeleteTally {
+        let added = self.vectors.as_deref().unwrap_or_default();
+        let touched = self.change.touched_paths().filter_map(|path| self.view.files.get(path));
+        let removed: Vec<_> = touched.filter_map(|it| it.add.deletion_vector.as_ref()).collect();
+        DeleteTally {
+            files_added: added.len() as u64,
+            bytes_added: added.iter().map(Descriptor::bytes).sum(),
+            files_removed: removed.len() as u64,
+            bytes_removed: removed.into_iter().map(Descriptor::bytes).sum(),
+        }
     }
 }

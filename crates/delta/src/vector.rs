@@ -10,6 +10,8 @@ use uuid::Uuid;
 use crate::paths;
 
 const FILE_VERSION: u8 = 1;
+/// What comes before the first vector in a file: its version.
+pub(crate) const HEADER_BYTES: u64 = 1;
 /// The length before a vector in a file, and the checksum after it.
 const FRAME_BYTES: u32 = 8;
 const ENCODED_UUID_LENGTH: usize = 20;
@@ -34,6 +36,12 @@ pub(crate) fn vector_id(vector: Option<&Descriptor>) -> String {
 }
 
 impl Descriptor {
+    /// What the vector takes in its file, or in the log.
+    pub fn bytes(&self) -> u64 {
+        let frame = if self.storage_type == "i" { 0 } else { FRAME_BYTES };
+        u64::from(self.size_in_bytes) + u64::from(frame)
+    }
+
     /// Errors name `data_file`, whose vector this is.
     pub fn to_delete(&self, root: &str, data_file: &str) -> Result<Delete> {
         let source = || format!("the log's entry for {data_file}");
@@ -42,7 +50,7 @@ impl Descriptor {
                 path,
                 // Nothing but the file's version can lie at 0, so the first vector is meant.
                 offset: self.offset.unwrap_or_default().max(1).into(),
-                length: u64::from(self.size_in_bytes) + u64::from(FRAME_BYTES),
+                length: self.bytes(),
                 cardinality: self.cardinality,
             }),
             None => self.inline_rows(&source()).map(|rows| Delete::Inline(Arc::new(rows))),

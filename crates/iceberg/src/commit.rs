@@ -1,9 +1,10 @@
 //! One commit: the files that record a change, and the swap that makes them the table.
 
+mod dangling;
 mod delete_files;
 mod history;
 mod manifests;
-mod puffin;
+pub(crate) mod puffin;
 mod snapshot;
 mod summary;
 
@@ -14,7 +15,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use rowmark_table::{
-    Attempt, Change, Error, History, Result, Storage, Transaction, Winners, lies_within,
+    Attempt, Change, DeleteTally, Error, History, Result, Storage, Transaction, Winners,
+    lies_within,
 };
 
 use crate::context::Context;
@@ -38,8 +40,12 @@ pub(crate) struct IcebergTransaction {
     is_draft: bool,
     change: Arc<Change>,
     storage: Arc<dyn Storage>,
-    /// The id of the commit's snapshot, on whichever base. A change without rows makes none.
+    /// The id of the commit's snapshot, on whichever base. A change without rows makes none,
+    /// unless it starts a branch that has nothing to point at.
     snapshot_id: Option<i64>,
+    /// The sequence number of the snapshot that the change was made from, whatever the base is now.
+    pinned: i64,
+    tally: DeleteTally,
     /// They depend on no base, so they are written once.
     delete_files: Option<Vec<ContentFile>>,
     /// What has been written for the present base.
@@ -66,9 +72,22 @@ impl IcebergTransaction {
         let random_id = || (context.env.ids.random() >> 1) as i64;
         let is_free = |id: &i64| *id != 0 && context.metadata.snapshot_by_id(*id).is_none();
         let snapshot_id = std::iter::repeat_with(random_id).find(is_free);
-        let snapshot_id = snapshot_id.filter(|_| !change.is_empty());
-        let (delete_files, prepared) = (None, None);
-        Ok(Self { anchor, context, is_draft, change, storage, snapshot_id, delete_files, prepared })
+        let is_unborn = context.metadata.is_unborn(&context.branch);
+        let snapshot_id = snapshot_id.filter(|_| !change.is_empty() || is_unborn);
+        let pinned = context.tip().and_then(|it| it.sequence_number).unwrap_or(0);
+        let (tally, delete_files, prepared) = Default::default();
+        Ok(Self {
+            anchor,
+            context,
+            is_draft,
+            change,
+            storage,
+            snapshot_id,
+            pinned,
+            tally,
+            delete_files,
+            prepared,
+        })
     }
 
     /// Encodes all the files of an attempt, and then writes them at once.
@@ -83,17 +102,22 @@ impl IcebergTransaction {
             None if self.change.mark.is_empty() => Default::default(),
             None => {
                 let (change, context) = (self.change.clone(), context.clone());
-                blocking(move || delete_files::encode(&change.mark, &context)).await?
+                blocking(move || delete_files::encode(&change, &context)).await?
             }
         };
         let mut snapshot = None;
         if let Some(id) = self.snapshot_id {
             let (change, time) = (&self.change, metadata.last_updated_ms);
             let mut new =
-                NewSnapshot::of(change, &delete_files, id, time, &settings, &context).await?;
-            ours::record(change, self.anchor.base.is_none(), &mut new.stored);
+                NewSnapshot::of(change, &delete_files, id, self.pinned, time, &settings, &context)
+                    .await?;
+            if context.metadata.is_unborn(&context.branch) {
+                new.stored.summary.insert("operation".into(), "append".into());
+            } else {
+                ours::record(change, self.anchor.base.is_none(), &mut new.stored);
+            }
             writes.extend(new.files().map(|(path, content)| (path.to_owned(), content.clone())));
-            metadata.advance(new.stored.clone());
+            metadata.advance(&context.branch, new.stored.clone());
             snapshot = Some(new);
         }
         let base = self.anchor.base.as_deref();
@@ -119,6 +143,7 @@ impl IcebergTransaction {
         let Some(Prepared { next, snapshot, settings, .. }) = self.prepared.take() else { return };
         next.file.remember(&self.context.env.cache);
         if let Some(snapshot) = snapshot {
+            self.tally = snapshot.tally;
             snapshot.remember(&self.context);
         }
         if settings.delete_after_commit {
@@ -142,7 +167,7 @@ impl IcebergTransaction {
         let mut winners = Winners { redefined: true, ..Winners::default() };
         if let Some(head) = head.filter(|_| !self.is_draft) {
             let context = Context::current(self.context.origin(), head.metadata.clone())?;
-            winners = history::winners(&self.context, &context).await?;
+            winners = history::winners(&self.context, &context, &self.change).await?;
             if !winners.redefined {
                 (self.anchor.base, self.context) = (Some(head), context);
             }
@@ -190,6 +215,10 @@ impl Transaction for IcebergTransaction {
             Attempt::Lost => {}
         }
         Ok(attempt)
+    }
+
+    fn tally(&self) -> DeleteTally {
+        self.tally
     }
 }
 

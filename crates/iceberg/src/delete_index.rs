@@ -52,51 +52,65 @@ impl<'a> DeleteIndex<'a> {
     }
 
     pub fn deletes_of(&self, file: &ContentFile) -> Result<Vec<Delete>> {
-        let mut deletes = self.positions_of(file)?;
-        let data = &file.data;
-        let scopes = [None, Some(&data.partition)];
-        for in_scope in scopes.iter().filter_map(|scope| self.by_key.get(scope)) {
-            let older =
-                in_scope.partition_point(|it| it.file.data.sequence_number <= data.sequence_number);
-            for delete in in_scope.iter().skip(older).filter(|it| may_share_a_key(it.file, data)) {
-                delete.file.check_readable()?;
-                deletes.push(Delete::Equality(delete.model.clone()?));
-            }
+        let positions = self.positions_for(file);
+        if let [one, other, ..] = positions[..]
+            && one.is_vector()
+        {
+            let (one, other) = (&one.data.path, &other.data.path);
+            let fault = format!("two deletion vectors, in {one} and {other}");
+            let hint = "CALL system.rewrite_position_delete_files unites them";
+            return Err(self.corrupt(&file.data, fault).with_hint(hint));
         }
+        let positions = positions.into_iter().map(|delete| self.position_delete(delete, file));
+        let mut deletes: Vec<_> = positions.try_collect()?;
+        deletes.extend(self.equality_deletes_of(file)?);
         Ok(deletes)
     }
 
-    /// The file's vector, which holds all that came before it, or else its position delete files.
-    fn positions_of(&self, file: &ContentFile) -> Result<Vec<Delete>> {
-        let (target, data) = (file.recorded_path(), &file.data);
-        let own = self.by_target.get(target).map_or(&[][..], Vec::as_slice);
-        let mut vectors = own.iter().filter(|delete| delete.is_vector());
-        let deletes = match (vectors.next(), vectors.next()) {
-            (Some(one), Some(other)) => {
-                let (one, other) = (&one.data.path, &other.data.path);
-                return Err(
-                    self.corrupt(data, format!("two deletion vectors, in {one} and {other}"))
-                );
-            }
-            (Some(vector), None) if vector.data.sequence_number < data.sequence_number => {
-                let path = &vector.data.path;
-                return Err(
-                    self.corrupt(data, format!("a deletion vector older than it, in {path}"))
-                );
-            }
-            (Some(vector), None) => vec![*vector],
-            (None, _) => {
-                let shared = self.shared.get(&data.partition).map_or(&[][..], Vec::as_slice);
-                let shared = not_older(shared, data).iter().filter(|it| may_name(it, target));
-                shared.chain(not_older(own, data)).copied().collect()
-            }
+    pub fn equality_deletes_of(&self, file: &ContentFile) -> Result<Vec<Delete>> {
+        let model = |delete: &KeyDelete| {
+            delete.file.check_readable()?;
+            Ok(Delete::Equality(delete.model.clone()?))
         };
-        deletes.into_iter().map(|delete| self.position_delete(delete, file)).collect()
+        self.key_deletes(&file.data).map(model).collect()
     }
 
-    fn position_delete(&self, delete: &ContentFile, file: &ContentFile) -> Result<Delete> {
+    /// The equality deletes that may kill a row of the file, whether or not we can read them.
+    pub fn keys_for(&self, file: &ContentFile) -> Vec<&'a ContentFile> {
+        self.key_deletes(&file.data).map(|delete| delete.file).collect()
+    }
+
+    fn key_deletes<'s>(&'s self, data: &'s DataFile) -> impl Iterator<Item = &'s KeyDelete<'a>> {
+        let by_key: &'s HashMap<Option<&'s Partition>, Vec<KeyDelete<'a>>> = &self.by_key;
+        let scopes = [None, Some(&data.partition)].into_iter();
+        let newer = scopes.filter_map(|scope| by_key.get(&scope)).flat_map(|in_scope| {
+            let older =
+                in_scope.partition_point(|it| it.file.data.sequence_number <= data.sequence_number);
+            &in_scope[older..]
+        });
+        newer.filter(|delete| may_share_a_key(delete.file, data))
+    }
+
+    /// The file's vector, which holds all that came before it, or else its position delete files.
+    /// Only a damaged table has several vectors.
+    pub fn positions_for(&self, file: &ContentFile) -> Vec<&'a ContentFile> {
+        let (target, data) = (file.recorded_path(), &file.data);
+        let own = self.by_target.get(target).map_or(&[][..], Vec::as_slice);
+        if own.iter().any(|delete| delete.is_vector()) {
+            return own.iter().copied().filter(|delete| delete.is_vector()).collect();
+        }
+        let shared = self.shared.get(&data.partition).map_or(&[][..], Vec::as_slice);
+        let shared = not_older(shared, data).iter().filter(|it| may_name(it, target));
+        shared.chain(not_older(own, data)).copied().collect()
+    }
+
+    pub fn position_delete(&self, delete: &ContentFile, file: &ContentFile) -> Result<Delete> {
         let DataFile { path, size, row_count, partition, .. } = delete.data.as_ref();
-        // Engines disagree about whether such a delete counts, so neither answer is safe.
+        // Engines disagree about whether such deletes count, so neither answer is safe.
+        if delete.data.sequence_number < file.data.sequence_number {
+            let fault = format!("a deletion vector older than it, in {path}");
+            return Err(self.corrupt(&file.data, fault));
+        }
         if *partition != file.data.partition {
             return Err(
                 self.corrupt(&file.data, format!("deletes in another partition, in {path}"))

@@ -6,12 +6,13 @@ mod list;
 mod metrics;
 mod partition;
 mod read;
+mod records;
 mod summary;
 mod write;
 
 use std::sync::Arc;
 
-use rowmark_table::{DataFile, Error, Result, Value};
+use rowmark_table::{DataFile, DeleteId, Error, Result, Value};
 
 pub(crate) use list::{Counts, ManifestFile};
 pub(crate) use read::{ManifestList, manifests_of, read_manifest, read_manifests};
@@ -95,11 +96,17 @@ impl Manifest {
 }
 
 impl Entry {
-    /// A file that the snapshot adds, with the numbers that it will inherit.
-    pub fn added(mut file: ContentFile, snapshot_id: i64, sequence_number: i64) -> Self {
-        Arc::make_mut(&mut file.data).sequence_number = sequence_number;
-        let file_sequence_number = Some(sequence_number);
+    /// A file that the snapshot adds, with the numbers that it will have. Only a rewrite's content
+    /// is older than its file.
+    pub fn added(mut file: ContentFile, snapshot_id: i64, of_content: i64, of_file: i64) -> Self {
+        Arc::make_mut(&mut file.data).sequence_number = of_content;
+        let file_sequence_number = Some(of_file);
         Self { status: Status::Added, snapshot_id, file_sequence_number, file: Arc::new(file) }
+    }
+
+    /// The entry of a live file, as a later manifest has it.
+    pub fn carried(&self) -> Self {
+        Self { status: Status::Existing, ..self.clone() }
     }
 
     /// Whether the file takes its row ids from its manifest's range.
@@ -147,6 +154,16 @@ impl ContentFile {
     /// Tells the file from every other: vectors can share a path.
     pub fn identity(&self) -> (&str, Option<Blob>) {
         (self.recorded_path(), self.blob)
+    }
+
+    /// What the model knows a delete by.
+    pub fn id(&self) -> DeleteId {
+        DeleteId { path: self.data.path.clone(), offset: self.blob.map(|blob| blob.offset) }
+    }
+
+    /// Whether these are position deletes that may name several data files.
+    pub fn is_shared(&self) -> bool {
+        self.content == Content::PositionDeletes && self.sole_target().is_none()
     }
 
     pub fn is_vector(&self) -> bool {

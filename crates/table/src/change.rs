@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{DataFile, LiveFile, RowSet};
+use crate::{DataFile, LiveFile, Repack, RowSet};
 
 #[derive(Clone, Debug, Default)]
 pub struct Change {
@@ -19,11 +19,14 @@ pub struct Change {
     pub feed: Vec<DataFile>,
     /// The furthest value that the change generated for each identity column, by field id.
     pub last_identities: BTreeMap<i32, i64>,
+    pub repack: Repack,
+    /// Whether the statement read the table that it changes. The commit loop sets it.
+    pub follows_reads: bool,
     pub work: Work,
 }
 
-/// The kind of statement behind a change. A format's label for the commit follows from what the
-/// change holds, not from this.
+/// The kind of statement behind a change. Unless it [only moves](Self::only_moves) things, a
+/// format's label for the commit follows from what the change holds, not from this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Operation {
     /// Creates or alters the table, perhaps with its first rows.
@@ -40,6 +43,11 @@ pub enum Operation {
     Compact,
     /// The same, to be rid of dead rows and dropped columns.
     Purge,
+    /// Records the same dead positions in other files.
+    RewritePositions,
+    /// Marks the rows that equality deletes kill, and retires those deletes.
+    ResolveKeys,
+    RewriteManifests,
 }
 
 /// Rows of one file that die.
@@ -82,17 +90,43 @@ impl Operation {
     pub fn rewrites_data(self) -> bool {
         matches!(self, Self::Compact | Self::Purge)
     }
+
+    /// Whether other writers may take it that no row and no position died. Resolving keys changes
+    /// no row either, but a compaction that overlooked its marks would revive them.
+    pub fn only_moves(self) -> bool {
+        self.rewrites_data() || matches!(self, Self::RewritePositions | Self::RewriteManifests)
+    }
 }
 
 impl Change {
     pub fn is_empty(&self) -> bool {
-        self.add.is_empty() && self.remove.is_empty() && self.mark.is_empty()
+        self.add.is_empty()
+            && self.touched().next().is_none()
+            && self.repack.retire.is_empty()
+            && self.repack.regrouping.is_none()
     }
 
-    /// The paths of the existing files that the change removes or marks.
+    /// The existing files that the change removes or marks.
+    pub fn touched(&self) -> impl Iterator<Item = &LiveFile> {
+        self.remove.iter().chain(self.mark.iter().map(|marks| &marks.file))
+    }
+
     pub fn touched_paths(&self) -> impl Iterator<Item = &str> {
-        let marked = self.mark.iter().map(|marks| &marks.file);
-        self.remove.iter().chain(marked).map(|live| live.file.path.as_str())
+        self.touched().map(|live| live.file.path.as_str())
+    }
+
+    /// The marks, divided among the files that are to hold their vectors.
+    pub fn marks_by_vector_file(&self) -> impl Iterator<Item = &[Marks]> {
+        let limit = self.repack.vector_file_bytes.unwrap_or(u64::MAX);
+        let mut bytes = 0;
+        self.mark.split_inclusive(move |marks| {
+            bytes += marks.all_dead.size_in_memory() as u64;
+            let is_full = bytes >= limit;
+            if is_full {
+                bytes = 0;
+            }
+            is_full
+        })
     }
 }
 

@@ -87,7 +87,7 @@ impl Committer<'_> {
         else {
             return Ok(Some(Default::default()));
         };
-        let change = Arc::new(change);
+        let change = Arc::new(Change { follows_reads: !reads.is_empty(), ..change });
         if change.is_empty() && !base.is_draft() {
             return Ok(Some((change, DeleteTally::default())));
         }

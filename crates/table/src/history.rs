@@ -102,6 +102,17 @@ impl Change {
                     ("numDeletionVectorsRemoved", vectors_removed),
                 ]
             }
+            Operation::RewritePositions | Operation::ResolveKeys => vec![
+                ("numRewrittenDeleteFiles", self.repack.retire.len() as u64),
+                ("numAddedDeleteFiles", vectors_added),
+            ],
+            Operation::RewriteManifests => {
+                let regrouping = self.repack.regrouping.as_ref();
+                vec![
+                    ("numRewrittenManifests", regrouping.map_or(0, |it| it.replaced.len() as u64)),
+                    ("numAddedManifests", regrouping.map_or(0, |it| it.added as u64)),
+                ]
+            }
             Operation::Define if self.is_empty() => Vec::new(),
             Operation::Define | Operation::Insert => of_write.into(),
             Operation::Overwrite => {

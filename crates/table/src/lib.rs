@@ -21,6 +21,7 @@ mod inspection;
 mod names;
 mod partition;
 mod properties;
+mod reference;
 mod repacking;
 mod retry;
 mod row_set;
@@ -33,7 +34,7 @@ mod value;
 mod write_rules;
 
 pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
-pub use arrow_values::{exact_cast, repeat_value, values_of};
+pub use arrow_values::{array_of, exact_cast, repeat_value, values_of};
 pub use cache::Cache;
 pub use change::{Change, Marks, Operation, RowCounts, Work};
 pub use cleaning::*;
@@ -47,11 +48,19 @@ pub use error::{Error, ErrorKind, Place, Result};
 pub use file::{ColumnMetrics, DataFile, Delete, EqualityDelete, LiveFile, Metrics};
 pub use filter::{Bounds, Comparison, Evidence, Filter, Match, PartitionRange};
 pub use history::{CommitRecord, Details, ENGINE};
-pub use inspection::*;
+pub use inspection::{
+    BoundsById, Chronicle, FileContent, FileRecord, FileSelection, FileStatus, HistoryRecord,
+    Inspection, ManifestRecord, MetadataFileRecord, MetadataShape, MetadataTable, PartitionSummary,
+    SnapshotRecord, SnapshotSpan,
+};
 pub use names::{NameCase, nearest_name, quote_name};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
 pub use properties::{LayoutDefaults, Properties};
-pub use repacking::*;
+pub use reference::{Reference, ReferenceKind, ReferenceRetention};
+pub use repacking::{
+    DeleteFamily, DeleteId, DeleteSurvey, ManifestOrder, Regrouping, Repack, Repacking,
+    StoredDelete,
+};
 pub use retry::RetryPolicy;
 pub use row_set::RowSet;
 pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};

@@ -127,7 +127,7 @@ impl FileActions {
         }
 
         for file in &change.add {
-            actions.adds.push(Add {
+            let add = Add {
                 path: paths::relative_uri(root, &file.path)?,
                 partition_values: view.definition.write_partition(&file.partition)?,
                 size: file.size,
@@ -135,7 +135,12 @@ impl FileActions {
                 data_change: true,
                 stats: Some(view.definition.write_stats(file)),
                 ..Add::default()
-            });
+            };
+            actions.adds.push(view.definition.note_clustering(add, &file.clustered_by));
+        }
+        if change.operation.only_moves() {
+            actions.adds.iter_mut().for_each(|add| add.data_change = false);
+            actions.removes.iter_mut().for_each(|remove| remove.data_change = false);
         }
         for file in &change.feed {
             actions.feed.push(Cdc {

@@ -10,7 +10,7 @@ use crate::view::View;
 
 pub(super) fn check(change: &Change, view: &View, log: &Log) -> Result<()> {
     let name = &log.name;
-    let removes_rows = change.touched_paths().next().is_some()
+    let removes_rows = change.touched().next().is_some() && !change.operation.only_moves()
         || view.displaced_files().is_some_and(|it| it.not_in(&view.files).next().is_some());
     if removes_rows && view.base_definition().is_some_and(|it| it.log_settings().append_only) {
         return Err(Error::invalid(format!(
@@ -30,7 +30,7 @@ pub(super) fn check(change: &Change, view: &View, log: &Log) -> Result<()> {
 /// Each file has to be in the table as the statement read it, or a remove would miss its add.
 fn check_touched(change: &Change, view: &View, log: &Log) -> Result<()> {
     let mut seen = HashSet::new();
-    for live in change.remove.iter().chain(change.mark.iter().map(|marks| &marks.file)) {
+    for live in change.touched() {
         let path = &live.file.path;
         let entry = view.files.get(path).filter(|_| view.displaced_files().is_none());
         let deletes = entry.map(|entry| entry.deletes(&log.root)).transpose()?;

@@ -31,7 +31,9 @@ impl Provenance<'_> {
         let metrics = self.metrics().into_iter().map(|(name, value)| (name, value.to_string()));
         let is_blind_append = self.view.displaced_files().is_none()
             && self.files.removes.is_empty()
+            && !self.change.follows_reads
             && matches!(self.change.operation, Operation::Define | Operation::Insert);
+        let only_moves = self.change.operation.only_moves();
         let mut info = json!({
             TIMESTAMP: self.timestamp,
             "timestamp": self.timestamp.unwrap_or(self.now_ms),
@@ -39,7 +41,7 @@ impl Provenance<'_> {
             "operation": operation,
             "operationParameters": BTreeMap::from_iter(parameters),
             "readVersion": self.view.base.as_ref().map(|base| base.version),
-            "isolationLevel": "Serializable",
+            "isolationLevel": if only_moves { "SnapshotIsolation" } else { "Serializable" },
             "isBlindAppend": is_blind_append,
             "operationMetrics": BTreeMap::from_iter(metrics),
             "tags": self.tags(),
@@ -71,13 +73,32 @@ impl Provenance<'_> {
             (_, Operation::Delete) => ("DELETE", Vec::new()),
             (_, Operation::Update) => ("UPDATE", Vec::new()),
             (_, Operation::Merge) => ("MERGE", Vec::new()),
-            (_, Operation::Compact | Operation::Purge) => ("OPTIMIZE", Vec::new()),
+            (_, Operation::Compact) => ("OPTIMIZE", self.optimization()),
+            (_, Operation::Purge) => ("REORG", vec![("applyPurge", true.to_string())]),
+            // Of these, only the first finds anything to do in a Delta table.
+            (
+                _,
+                Operation::RewritePositions | Operation::ResolveKeys | Operation::RewriteManifests,
+            ) => ("REWRITE POSITION DELETES", Vec::new()),
             (_, Operation::Overwrite) => ("WRITE", write("Overwrite")),
             (_, Operation::Define | Operation::Insert | Operation::Restore) => {
                 ("WRITE", write("Append"))
             }
         };
         (name.to_owned(), parameters)
+    }
+
+    fn optimization(&self) -> Parameters {
+        let definition = &self.view.definition;
+        let mut orders = self.change.add.iter().map(|file| file.clustered_by.as_slice());
+        let order = orders.all_equal_value().unwrap_or_default();
+        let names = |ids: &[i32]| json!(definition.column_labels(ids)).to_string();
+        let clustering = definition.clustering_ids();
+        vec![
+            ("zOrderBy", names(if clustering.is_empty() { order } else { &[] })),
+            ("clusterBy", names(&clustering)),
+            ("auto", false.to_string()),
+        ]
     }
 
     fn metrics(&self) -> BTreeMap<&'static str, u64> {
@@ -98,7 +119,9 @@ impl Provenance<'_> {
 
     fn tags(&self) -> Option<Value> {
         let settings = self.view.definition.log_settings();
-        let moves_rows = self.change.rows.updated > 0 || self.change.work.copied > 0;
+        let moves_rows = self.change.rows.updated > 0
+            || self.change.work.copied > 0
+            || self.change.operation.rewrites_data();
         let preserved = settings.preserves_row_ids || !moves_rows;
         let tags = json!({ "delta.rowTracking.preserved": preserved.to_string() });
         settings.assigns_row_ids.then_some(tags)

@@ -176,6 +176,7 @@ impl Entry {
                 row_count: rows.unwrap_or(Self::UNCOUNTED),
                 partition: partition.clone(),
                 metrics,
+                clustered_by: definition.clustered_by(&self.add),
                 sequence_number: self.add.default_row_commit_version.unwrap_or_default(),
                 first_row_id: self.add.base_row_id,
                 ..DataFile::default()

@@ -13,7 +13,8 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rowmark_table::{
-    ArrowFlavor, Codec, ColumnMetrics, DataFile, Error, Marks, Metrics, Result, RowSet, Value,
+    ArrowFlavor, Change, Codec, ColumnMetrics, DataFile, Error, Marks, Metrics, Result, RowSet,
+    Value,
 };
 
 use super::puffin;
@@ -25,16 +26,21 @@ use crate::write_rules;
 
 const BATCH_ROWS: usize = 8192;
 
-/// An entry for each of `marks`, and the files to write for them.
+/// An entry for each of the marks, and the files to write for them.
 pub(super) type Encoded = (Vec<ContentFile>, Vec<(String, Bytes)>);
 
-pub(super) fn encode(marks: &[Marks], context: &Context) -> Result<Encoded> {
-    let stem = format!("{}/{}", data_folder(&context.metadata), context.env.ids.uuid());
-    if context.format_version() >= 3 {
-        vectors(marks, format!("{stem}-deletes.puffin"), context)
-    } else {
-        position_files(marks, &stem, context)
+pub(super) fn encode(change: &Change, context: &Context) -> Result<Encoded> {
+    let stem = || format!("{}/{}", data_folder(&context.metadata), context.env.ids.uuid());
+    if context.format_version() < 3 {
+        return position_files(&change.mark, &stem(), context);
     }
+    let mut encoded = Encoded::default();
+    for marks in change.marks_by_vector_file() {
+        let (entries, files) = vectors(marks, format!("{}-deletes.puffin", stem()), context)?;
+        encoded.0.extend(entries);
+        encoded.1.extend(files);
+    }
+    Ok(encoded)
 }
 
 fn vectors(marks: &[Marks], path: String, context: &Context) -> Result<Encoded> {

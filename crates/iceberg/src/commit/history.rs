@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rowmark_table::{Environment, ErrorKind, Result, Winners};
+use rowmark_table::{Change, Environment, ErrorKind, Result, Winners};
 
 use crate::MetadataFile;
 use crate::context::Context;
@@ -11,6 +11,7 @@ use crate::manifest::{
     Blob, Content, Entry, Manifest, ManifestFile, ManifestList, manifests_of, read_manifests,
 };
 use crate::metadata::TableMetadata;
+use crate::repacking::targets_of;
 
 /// Properties that change what a statement reads or writes.
 const DEFINING_PREFIXES: [&str; 4] = ["write.", "rowmark.", "schema.", "encryption."];
@@ -94,21 +95,45 @@ impl Sent<'_> {
     }
 }
 
-/// The difference between the files of two states, whatever the commits between them were.
-pub(super) async fn winners(base: &Arc<Context>, head: &Arc<Context>) -> Result<Winners> {
+/// The difference between the files of two states of a branch, whatever the commits between them were.
+pub(super) async fn winners(
+    base: &Arc<Context>,
+    head: &Arc<Context>,
+    ours: &Change,
+) -> Result<Winners> {
     let redefined = Winners { redefined: true, ..Winners::default() };
     let (before, after) = (&base.metadata, &head.metadata);
+    let tip = head.tip().map(|tip| tip.snapshot_id);
     if !same_definition(before, after)
-        || before.current_id().is_some_and(|it| !after.descends_from(it))
+        || base.tip().is_some_and(|it| !after.descends_from(tip, it.snapshot_id))
     {
         return Ok(redefined);
     }
-    match changed_manifests(base, head).await {
-        Ok((gone, new)) => Ok(compare(&gone, &new)),
+    match difference(base, head, ours).await {
         // The base has expired, and what was in it is beyond knowing.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(redefined),
-        Err(error) => Err(error),
+        outcome => outcome,
     }
+}
+
+async fn difference(base: &Arc<Context>, head: &Arc<Context>, ours: &Change) -> Result<Winners> {
+    let (gone, new) = changed_manifests(base, head).await?;
+    let (before, after) =
+        futures::try_join!(read_manifests(&gone, base), read_manifests(&new, head))?;
+    let mut winners = compare(&before, &after);
+    winners.lost_manifests = gone.iter().map(|manifest| manifest.path.clone()).collect();
+    // A rewrite has no filter to set against a delete's partition, only the files that it takes.
+    if ours.operation.rewrites_data() {
+        let partitions: HashSet<_> = ours.remove.iter().map(|it| &it.file.partition).collect();
+        let gained = missing_from(&before, &after).map(|entry| entry.file.as_ref());
+        let shared: Vec<_> =
+            gained.filter(|it| it.is_shared() && partitions.contains(&it.data.partition)).collect();
+        shared.iter().try_for_each(|delete| delete.check_readable())?;
+        for targets in targets_of(shared, &head.env).await?.values() {
+            winners.touched.extend(targets.0.iter().cloned());
+        }
+    }
+    Ok(winners)
 }
 
 fn same_definition(base: &TableMetadata, head: &TableMetadata) -> bool {
@@ -127,7 +152,7 @@ fn same_definition(base: &TableMetadata, head: &TableMetadata) -> bool {
 async fn changed_manifests(
     base: &Arc<Context>,
     head: &Arc<Context>,
-) -> Result<(Vec<Arc<Manifest>>, Vec<Arc<Manifest>>)> {
+) -> Result<(ManifestList, ManifestList)> {
     fn only_in(list: &ManifestList, other: &ManifestList) -> ManifestList {
         fn key(manifest: &Arc<ManifestFile>) -> (&str, i64, Option<i64>) {
             (&manifest.path, manifest.sequence_number, manifest.first_row_id)
@@ -135,19 +160,18 @@ async fn changed_manifests(
         let other: HashSet<_> = other.iter().map(key).collect();
         list.iter().filter(|manifest| !other.contains(&key(manifest))).cloned().collect()
     }
-    let (before, after) = futures::try_join!(
-        manifests_of(base.metadata.current_snapshot(), base),
-        manifests_of(head.metadata.current_snapshot(), head),
-    )?;
-    let (gone, new) = (only_in(&before, &after), only_in(&after, &before));
-    futures::try_join!(read_manifests(&gone, base), read_manifests(&new, head))
+    let (before, after) =
+        futures::try_join!(manifests_of(base.tip(), base), manifests_of(head.tip(), head),)?;
+    Ok((only_in(&before, &after), only_in(&after, &before)))
 }
 
 fn compare(gone: &[Arc<Manifest>], new: &[Arc<Manifest>]) -> Winners {
     let mut winners = Winners::default();
     for (entries, other, are_new) in [(gone, new, false), (new, gone, true)] {
-        let other: HashSet<_> = live(other).map(key).collect();
-        for Entry { file, .. } in live(entries).filter(|entry| !other.contains(&key(entry))) {
+        for Entry { file, .. } in missing_from(other, entries) {
+            if !are_new && file.content != Content::Data {
+                winners.lost_deletes.insert(file.id());
+            }
             match (file.content, file.sole_target()) {
                 (Content::Data, _) if are_new => winners.added.push(file.data.clone()),
                 (Content::Data, _) => winners.touched.extend([file.data.path.clone()]),
@@ -157,6 +181,15 @@ fn compare(gone: &[Arc<Manifest>], new: &[Arc<Manifest>]) -> Winners {
         }
     }
     winners
+}
+
+/// The live entries of `manifests` that `other` lacks.
+fn missing_from<'a>(
+    other: &'a [Arc<Manifest>],
+    manifests: &'a [Arc<Manifest>],
+) -> impl Iterator<Item = &'a Entry> {
+    let other: HashSet<_> = live(other).map(key).collect();
+    live(manifests).filter(move |entry| !other.contains(&key(entry)))
 }
 
 fn live(manifests: &[Arc<Manifest>]) -> impl Iterator<Item = &Entry> {

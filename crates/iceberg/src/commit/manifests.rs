@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowmark_table::{Change, Delete, Error, LiveFile, Partition, Result};
+use rowmark_table::{Change, Delete, DeleteId, Error, LiveFile, Partition, Regrouping, Result};
 
+use super::dangling;
 use crate::context::Context;
 use crate::manifest::{
     Blob, Content, ContentFile, Counts, Entry, ManifestFile, ManifestList, Status, read_manifest,
     read_manifests,
 };
+use crate::metadata::StoredSnapshot;
 use crate::properties::CommitSettings;
+use crate::repacking::Regrouped;
 
 /// What the entries of one manifest have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,8 +58,8 @@ impl Manifests {
         let removed: HashSet<&str> = change.remove.iter().map(|it| it.file.path.as_str()).collect();
         let candidates = self.candidates(false, change.remove.iter())?;
         self.rewrite(candidates, |file| Ok(removed.contains(file.recorded_path()))).await?;
-        if !removed.is_empty() && !self.has_old_data() {
-            // No delete reaches a file that is added after it.
+        if !removed.is_empty() && !self.has_old_data() && !change.operation.rewrites_data() {
+            // No delete reaches rows that are newer than it.
             self.rewrite(self.kept.clone(), |_| Ok(true)).await?;
         }
 
@@ -69,14 +72,55 @@ impl Manifests {
             None => Ok(false),
         };
         self.rewrite(candidates, ends).await?;
+        self.retire(&change.repack.retire.iter().map(|it| it.id.clone()).collect()).await?;
         self.check_all_found(change)
     }
 
-    pub fn add(&mut self, file: ContentFile, sequence_number: i64) {
-        let holds_deletes = file.content != Content::Data;
-        let group = Group { holds_deletes, spec_id: file.data.partition.spec.id };
-        let entry = Entry::added(file, self.snapshot_id, sequence_number);
+    pub fn add(&mut self, entry: Entry) {
+        let holds_deletes = entry.file.content != Content::Data;
+        let group = Group { holds_deletes, spec_id: entry.file.data.partition.spec.id };
         self.rewritten.entry(group).or_default().push(entry);
+    }
+
+    /// Deletes the entries of the deletes that no file needs. All files must have been added.
+    pub async fn drop_dangling(&mut self, change: &Change) -> Result<()> {
+        let entries = self.entries().collect();
+        let dangling = dangling::find(change, &self.kept, entries, &self.context).await?;
+        self.retire(&dangling).await
+    }
+
+    async fn retire(&mut self, deletes: &HashSet<DeleteId>) -> Result<()> {
+        if deletes.is_empty() {
+            return Ok(());
+        }
+        let taken_in = self.rewritten.iter_mut().filter(|(group, _)| group.holds_deletes);
+        for entry in taken_in.flat_map(|(_, entries)| entries) {
+            if entry.status == Status::Existing && deletes.contains(&entry.file.id()) {
+                (entry.status, entry.snapshot_id) = (Status::Deleted, self.snapshot_id);
+            }
+        }
+        let candidates = self.kept.iter().filter(|it| it.holds_deletes).cloned().collect();
+        self.rewrite(candidates, |file| Ok(deletes.contains(&file.id()))).await
+    }
+
+    /// Lists the manifests that `regrouping` wrote, as additions of `snapshot`, for the old ones.
+    pub fn regroup(&mut self, regrouping: &Regrouping, snapshot: &StoredSnapshot) -> Result<()> {
+        let replaced: HashSet<_> = regrouping.replaced.iter().collect();
+        let listed: HashSet<_> = self.kept.iter().map(|manifest| &manifest.path).collect();
+        let new = regrouping.manifests.downcast_ref::<Vec<Regrouped>>();
+        let new = new.filter(|_| replaced.is_subset(&listed));
+        let new = new.ok_or_else(|| Error::internal("new manifests do not fit the table"))?;
+        self.kept.retain(|manifest| !replaced.contains(&manifest.path));
+        let metadata = &self.context.metadata;
+        self.kept.extend(new.iter().rev().map(|Regrouped { file, awaits_row_ids }| {
+            // Files that have their ids use up none, so their manifest gets an empty range.
+            let is_numbered =
+                metadata.format_version >= 3 && !file.holds_deletes && !awaits_row_ids;
+            let mut file = file.added_by(snapshot);
+            file.first_row_id = metadata.next_row_id.filter(|_| is_numbered);
+            Arc::new(file)
+        }));
+        Ok(())
     }
 
     /// Where a group that is being written has too many small manifests, takes them all in.
@@ -94,7 +138,7 @@ impl Manifests {
         self.kept = kept;
         for (file, manifest) in merged.iter().zip(read_manifests(&merged, &self.context).await?) {
             let entries = self.rewritten.entry(Group::of(file)).or_default();
-            entries.splice(..0, manifest.live().map(carried));
+            entries.splice(..0, manifest.live().map(Entry::carried));
         }
         Ok(())
     }
@@ -131,7 +175,7 @@ impl Manifests {
                 let entries =
                     manifest.live().zip(ended).map(|(entry, has_ended)| match has_ended {
                         true => Entry { status, snapshot_id, ..entry.clone() },
-                        false => carried(entry),
+                        false => entry.carried(),
                     });
                 // The list has the newest manifest first, and a manifest its oldest file.
                 self.rewritten.entry(Group::of(file)).or_default().splice(..0, entries);
@@ -171,10 +215,6 @@ impl Manifests {
 fn vector_identity(delete: &Delete) -> Option<(&str, Option<Blob>)> {
     let Delete::Vector { path, offset, length, .. } = delete else { return None };
     Some((path, Some(Blob { offset: *offset, length: *length })))
-}
-
-fn carried(entry: &Entry) -> Entry {
-    Entry { status: Status::Existing, ..entry.clone() }
 }
 
 /// Whether the new marks of `file` hold all the rows of `delete`, which is for that file alone.

@@ -1,6 +1,6 @@
 //! Puffin files of deletion vectors.
 
-use rowmark_table::{Error, Result, RowSet};
+use rowmark_table::{Environment, Error, Result, RowSet};
 use serde_json::json;
 
 use crate::manifest::Blob;
@@ -8,6 +8,8 @@ use crate::reserved::ROW_POSITION_ID;
 
 const MAGIC: &[u8] = b"PFA1";
 const NO_FLAGS: [u8; 4] = [0; 4];
+/// The footer's length, the flags and the magic.
+const TAIL_BYTES: u64 = 12;
 
 /// The file for these data files' dead rows, and where each vector lies in it.
 pub(super) fn encode<'a>(
@@ -40,6 +42,18 @@ pub(super) fn encode<'a>(
         .map_err(|_| Error::unsupported("a Puffin file's footer cannot exceed 2 GB"))?;
     file.extend([MAGIC, footer.as_bytes(), &length.to_le_bytes(), &NO_FLAGS, MAGIC].concat());
     Ok((file, blobs))
+}
+
+/// How many of the `size` bytes of a file are those of its blobs.
+pub(crate) async fn blob_bytes(path: &str, size: u64, env: &Environment) -> Result<u64> {
+    let tail = size.saturating_sub(TAIL_BYTES)..size;
+    let tail = env.storage.read_ranges(path, &[tail]).await?.concat();
+    // DuckDB 1.5.3 wrote vectors with nothing around them.
+    let Some(footer) = tail.first_chunk().filter(|_| tail.ends_with(MAGIC)) else {
+        return Ok(size);
+    };
+    let frame = u64::from(u32::from_le_bytes(*footer)) + 2 * MAGIC.len() as u64 + TAIL_BYTES;
+    Ok(size.saturating_sub(frame))
 }
 
 /// Appends the vectors to `file`, and returns their places in the order given.

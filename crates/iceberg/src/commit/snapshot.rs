@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rowmark_table::{Change, Error, Result};
+use rowmark_table::{Change, DeleteTally, Error, Result};
 use uuid::Uuid;
 
 use super::manifests::{Group, Manifests};
 use super::summary;
 use crate::context::Context;
 use crate::manifest::{
-    ContentFile, ManifestFile, NewList, NewManifest, Status, encode_list, encode_manifests,
+    ContentFile, Entry, ManifestFile, NewList, NewManifest, Status, encode_list, encode_manifests,
     manifests_of,
 };
 use crate::metadata::StoredSnapshot;
@@ -19,33 +19,39 @@ use crate::properties::CommitSettings;
 /// A snapshot whose files are encoded, but not necessarily written.
 pub(super) struct NewSnapshot {
     pub stored: StoredSnapshot,
+    pub tally: DeleteTally,
     manifests: Vec<NewManifest>,
     list: NewList,
 }
 
 impl NewSnapshot {
-    /// The snapshot `id` that follows the current one of `context`.
+    /// The snapshot `id` that follows the tip of `context`. The change was made from the
+    /// snapshot with the sequence number `pinned`.
     pub async fn of(
         change: &Change,
         delete_files: &[ContentFile],
         id: i64,
+        pinned: i64,
         timestamp_ms: i64,
         settings: &CommitSettings,
         context: &Arc<Context>,
     ) -> Result<Self> {
         let metadata = &context.metadata;
-        let parent = metadata.current_snapshot();
+        let parent = context.tip();
         let sequence_number = (metadata.format_version >= 2).then(|| metadata.last_sequence() + 1);
         let sequence = sequence_number.unwrap_or(0);
 
         let inherited = manifests_of(parent, context).await?;
         let mut manifests = Manifests::inherit(&inherited, id, context).await?;
         manifests.remove(change).await?;
-        for file in &change.add {
-            manifests.add(ContentFile::data(file, context), sequence);
+        // Rows that only move keep their age, so that equality deletes since still reach them.
+        let age = if change.operation.only_moves() { pinned } else { sequence };
+        let data_files = change.add.iter().map(|file| ContentFile::data(file, context));
+        for file in data_files.chain(delete_files.iter().cloned()) {
+            manifests.add(Entry::added(file, id, age, sequence));
         }
-        for file in delete_files {
-            manifests.add(file.clone(), sequence);
+        if change.operation.rewrites_data() {
+            manifests.drop_dangling(change).await?;
         }
         manifests.merge(settings).await?;
 
@@ -56,11 +62,16 @@ impl NewSnapshot {
             snapshot_id: id,
             parent_snapshot_id: parent.map(|parent| parent.snapshot_id),
             timestamp_ms,
-            summary: summary::of(manifests.entries(), parent.map(AsRef::as_ref)),
+            summary: summary::of(change, manifests.entries(), parent.map(AsRef::as_ref)),
             manifest_list: Some(path.clone()),
             schema_id: Some(metadata.current_schema_id),
             ..StoredSnapshot::default()
         };
+        if let Some(regrouping) = &change.repack.regrouping {
+            manifests.regroup(regrouping, &stored)?;
+            summary::count_manifests(regrouping, manifests.kept.len(), &mut stored.summary);
+        }
+        let tally = summary::tally(manifests.entries());
         let mut new = encode(&mut manifests, &stored, attempt, settings, context).await?;
         if metadata.format_version >= 3 {
             assign_row_ids(&mut stored, &mut new, &mut manifests.kept, context)?;
@@ -69,7 +80,7 @@ impl NewSnapshot {
         list.append(&mut manifests.kept);
         list.sort_by_key(|manifest| manifest.holds_deletes);
         let list = encode_list(path, list, &stored, context).await?;
-        Ok(Self { stored, manifests: new, list })
+        Ok(Self { stored, tally, manifests: new, list })
     }
 
     /// The path and content of each file.

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use rowmark_table::{Change, DeleteTally, Regrouping};
+
 use crate::history::ours::ENGINE_NAME;
 use crate::manifest::{Content, ContentFile, Entry, Status};
 use crate::metadata::{JsonObject, StoredSnapshot};
@@ -46,6 +48,7 @@ fn rows(file: &ContentFile, content: Content) -> u64 {
 
 /// The summary of the snapshot whose new manifests have these entries.
 pub(super) fn of<'a>(
+    change: &Change,
     entries: impl Iterator<Item = &'a Entry>,
     parent: Option<&StoredSnapshot>,
 ) -> JsonObject {
@@ -54,7 +57,8 @@ pub(super) fn of<'a>(
         .partition(|entry| entry.status == Status::Added);
     let mut summary = JsonObject::new();
     let mut put = |key: String, value: String| summary.insert(key, value.into());
-    put("operation".into(), label(&added, &removed).into());
+    let label = if change.operation.only_moves() { "replace" } else { label(&added, &removed) };
+    put("operation".into(), label.into());
     for Counter { name, removed: removed_word, has_total, of } in COUNTERS {
         let sum =
             |entries: &[&Entry]| entries.iter().map(|it| of(&it.file)).fold(0, u64::saturating_add);
@@ -76,6 +80,26 @@ pub(super) fn of<'a>(
     put("engine-name".into(), ENGINE_NAME.into());
     put("engine-version".into(), env!("CARGO_PKG_VERSION").into());
     summary
+}
+
+/// `listed` is the length of the snapshot's manifest list.
+pub(super) fn count_manifests(regrouping: &Regrouping, listed: usize, summary: &mut JsonObject) {
+    let Regrouping { replaced, added, .. } = regrouping;
+    let counts = [("created", *added), ("kept", listed - added), ("replaced", replaced.len())];
+    summary.extend(counts.map(|(word, it)| (format!("manifests-{word}"), it.to_string().into())));
+}
+
+pub(super) fn tally<'a>(entries: impl Iterator<Item = &'a Entry>) -> DeleteTally {
+    let mut tally = DeleteTally::default();
+    for entry in entries.filter(|entry| entry.file.content != Content::Data) {
+        let (files, bytes) = match entry.status {
+            Status::Added => (&mut tally.files_added, &mut tally.bytes_added),
+            Status::Deleted => (&mut tally.files_removed, &mut tally.bytes_removed),
+            Status::Existing => continue,
+        };
+        (*files, *bytes) = (*files + 1, bytes.saturating_add(entry.file.content_bytes()));
+    }
+    tally
 }
 
 /// Other engines' conflict checks go by the label, so it says exactly what the snapshot holds.

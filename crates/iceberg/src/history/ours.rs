@@ -19,7 +19,7 @@ const FIGURES_KEY: &str = "rowmark.metrics";
 const INSERT: &str = "insert";
 
 /// The stored word, the kind of change, and Delta's operation and mode.
-const STATEMENTS: [(&str, Operation, &str, Option<&str>); 7] = [
+const STATEMENTS: [(&str, Operation, &str, Option<&str>); 12] = [
     ("create", Operation::Define, "CREATE TABLE AS SELECT", None),
     ("replace", Operation::Define, "CREATE OR REPLACE TABLE AS SELECT", None),
     (INSERT, Operation::Insert, "WRITE", Some("Append")),
@@ -27,6 +27,11 @@ const STATEMENTS: [(&str, Operation, &str, Option<&str>); 7] = [
     ("delete", Operation::Delete, "DELETE", None),
     ("update", Operation::Update, "UPDATE", None),
     ("merge", Operation::Merge, "MERGE", None),
+    ("compact", Operation::Compact, "OPTIMIZE", None),
+    ("purge", Operation::Purge, "REORG", None),
+    ("rewrite-positions", Operation::RewritePositions, "REWRITE POSITION DELETES", None),
+    ("resolve-keys", Operation::ResolveKeys, "REWRITE EQUALITY DELETES", None),
+    ("rewrite-manifests", Operation::RewriteManifests, "REWRITE MANIFESTS", None),
 ];
 
 /// A number that each kind of statement may report under a name of its own.
@@ -39,7 +44,7 @@ struct Figure {
     less: &'static [&'static str],
 }
 
-const FIGURES: [Figure; 22] = [
+const FIGURES: [Figure; 31] = [
     figure("files", &["numFiles", "numAddedFiles", "numTargetFilesAdded"])
         .of(&["added-data-files"]),
     figure("files-removed", &["numRemovedFiles", "numTargetFilesRemoved"])
@@ -77,6 +82,15 @@ const FIGURES: [Figure; 22] = [
     figure("source-ms", &["materializeSourceTimeMs"]),
     figure("scan-ms", &["scanTimeMs"]),
     figure("rewrite-ms", &["rewriteTimeMs"]),
+    figure("min", &["minFileSize"]).of(&["bytes"]),
+    figure("p25", &["p25FileSize"]).of(&["min"]),
+    figure("p50", &["p50FileSize"]).of(&["p25"]),
+    figure("p75", &["p75FileSize"]).of(&["p50"]),
+    figure("max", &["maxFileSize"]).of(&["p75"]),
+    figure("deletes", &["numAddedDeleteFiles"]).of(&["added-delete-files"]),
+    figure("deletes-rewritten", &["numRewrittenDeleteFiles"]).of(&["removed-delete-files"]),
+    figure("manifests", &["numAddedManifests"]).of(&["manifests-created"]),
+    figure("manifests-rewritten", &["numRewrittenManifests"]).of(&["manifests-replaced"]),
 ];
 
 const fn figure(name: &'static str, metrics: &'static [&'static str]) -> Figure {

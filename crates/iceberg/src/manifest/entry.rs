@@ -144,9 +144,11 @@ fn read_file(
     })
 }
 
-/// The schema picks the fields that its version has. An added entry inherits its sequence numbers.
+/// The schema picks the fields that its version has. An added entry inherits its sequence numbers,
+/// but for that of content which is older than its file.
 pub(super) fn write(entry: &Entry, version: u8, spec: &PartitionSpec) -> Result<Avro> {
-    let explicit = |number: Option<i64>| nullable(number.filter(|_| entry.status != Status::Added));
+    let inherited = entry.file_sequence_number.filter(|_| entry.status == Status::Added);
+    let explicit = |number: Option<i64>| nullable(number.filter(|_| number != inherited));
     let snapshot_id = Avro::Long(entry.snapshot_id);
     Ok(record([
         (STATUS, Avro::Int(entry.status as i32)),

@@ -75,6 +75,11 @@ impl Counts {
         counts
     }
 
+    /// Added, existing and deleted.
+    pub fn files_by_status(&self) -> [u64; 3] {
+        [self.added.files, self.existing.files, self.deleted.files]
+    }
+
     pub fn live_files(&self) -> u64 {
         self.added.files + self.existing.files
     }
@@ -95,6 +100,13 @@ impl ManifestFile {
             named_in: snapshot.manifest_list.as_deref().unwrap_or_default().into(),
             ..Self::default()
         }
+    }
+
+    /// The same manifest, as one that `snapshot` adds. None of its entries may inherit a number.
+    pub fn added_by(&self, snapshot: &StoredSnapshot) -> Self {
+        let Self { sequence_number, added_snapshot_id, named_in, .. } =
+            Self::new(self.spec_id, self.holds_deletes, snapshot);
+        Self { sequence_number, added_snapshot_id, named_in, ..self.clone() }
     }
 
     pub fn may_have_live_files(&self) -> bool {

@@ -48,9 +48,35 @@ impl Proposer for Scripted {
 
 impl Cleaning for Scripted {}
 
-impl Inspection for Scripted {}
+#[async_trait]
+impl Inspection for Scripted {
+    fn metadata_shape(&self, _: MetadataTable) -> Result<MetadataShape> {
+        unreachable!()
+    }
 
-impl Repacking for Scripted {}
+    async fn chronicle(&self) -> Result<Chronicle> {
+        unreachable!()
+    }
+
+    async fn manifest_records(&self, _: SnapshotSpan) -> Result<Vec<ManifestRecord>> {
+        unreachable!()
+    }
+
+    async fn file_records(&self, _: FileSelection) -> Result<Vec<FileRecord>> {
+        unreachable!()
+    }
+}
+
+#[async_trait]
+impl Repacking for Scripted {
+    async fn survey_deletes(&self, _: DeleteFamily, _: &Filter) -> Result<DeleteSurvey> {
+        unreachable!()
+    }
+
+    async fn regroup(&self, _: &ManifestOrder, _: &dyn Storage) -> Result<Option<Regrouping>> {
+        unreachable!()
+    }
+}
 
 #[async_trait]
 impl Snapshot for Scripted {
