@@ -6,10 +6,12 @@ mod support;
 
 mod checkpoints;
 mod commits;
+mod compaction;
 mod creation;
 mod damage;
 mod definition;
 mod history;
+mod inspection;
 mod purge;
 mod races;
 mod reading;

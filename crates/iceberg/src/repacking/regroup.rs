@@ -38,8 +38,10 @@ pub(super) async fn write(
     for holds_deletes in [false, true] {
         let mut old = list.iter().rev().cloned().collect_vec();
         old.retain(|it| it.spec_id == spec_id && it.holds_deletes == holds_deletes);
-        old.retain(|it| it.may_have_live_files());
         let manifests = read_manifests(&old, context).await?;
+        // Every commit leaves out those without a live file.
+        let (old, manifests): (Vec<_>, Vec<_>) =
+            old.into_iter().zip(manifests).filter(|(_, it)| it.live().next().is_some()).unzip();
         let mut entries =
             manifests.iter().flat_map(|it| it.live()).map(Entry::carried).collect_vec();
         entries.sort_by_cached_key(|entry| (order.key(entry), entry.file.data.sequence_number));

@@ -4,11 +4,14 @@
 mod foreign;
 mod support;
 
+mod branches;
 mod columns;
+mod compaction;
 mod damage;
 mod deletes;
 mod describe;
 mod history;
+mod inspection;
 mod lineage;
 mod manifests;
 mod marks;
@@ -17,5 +20,6 @@ mod paths;
 mod properties;
 mod pruning;
 mod races;
+mod repacking;
 mod restore;
 mod rules;
