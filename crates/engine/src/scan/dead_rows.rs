@@ -5,16 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Int64Type;
-use rowmark_table::{
-    ArrowFlavor, Delete, Environment, Error, Field, LiveFile, Result, RowSet, Type,
-};
+use rowmark_table::{ArrowFlavor, Delete, Environment, Error, LiveFile, Result, RowSet};
 
 use super::naming::Naming;
+use super::position_file::address_fields;
 use super::projection::OpenFile;
-
-/// The reserved field ids of a position delete file's columns.
-const FILE_PATH_ID: i32 = 2_147_483_546;
-const POSITION_ID: i32 = 2_147_483_545;
 
 /// One position delete file: the rows that it kills, by the path of their data file.
 struct PositionDeletes(HashMap<String, Arc<RowSet>>);
@@ -76,10 +71,7 @@ async fn load_vector(
 
 async fn load_positions(env: &Environment, path: &str, size: u64) -> Result<Arc<PositionDeletes>> {
     let load = async {
-        let fields = [
-            Field::new(FILE_PATH_ID, "file_path", Type::String),
-            Field::new(POSITION_ID, "pos", Type::Long),
-        ];
+        let fields = address_fields();
         let naming = Naming::by_name(&fields);
         let file = OpenFile::open_deletes(env, path, size, &naming).await?;
         let mut by_file = HashMap::<String, RowSet>::new();

@@ -106,6 +106,10 @@ impl Pinned {
         file.ok_or_else(|| Error::internal("a row came from a file that was never scanned"))
     }
 
+    pub(crate) fn note_metadata_read(&self) {
+        self.log.lock().reads.record_metadata();
+    }
+
     pub(crate) fn reads(&self) -> Reads {
         self.log.lock().reads.clone()
     }

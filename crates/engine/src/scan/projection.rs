@@ -71,14 +71,7 @@ impl OpenFile {
         Self::open(env, Arc::new(file), 0, naming).await
     }
 
-    /// Passes all of `fields` to `visit`, batch by batch. The file must have each of them.
-    pub(super) async fn read_whole(
-        self: &Arc<Self>,
-        env: &Environment,
-        fields: &[Field],
-        flavor: &ArrowFlavor,
-        mut visit: impl FnMut(&[ArrayRef]) -> Result<()>,
-    ) -> Result<()> {
+    pub(super) fn check_has(&self, fields: &[Field]) -> Result<()> {
         let is_missing = |field: &&Field| {
             field.descendants().iter().any(|part| {
                 !part.data_type.is_nested()
@@ -91,6 +84,18 @@ impl OpenFile {
                 format!("it lacks the column `{}`", field.name),
             ));
         }
+        Ok(())
+    }
+
+    /// Passes all of `fields` to `visit`, batch by batch. The file must have each of them.
+    pub(super) async fn read_whole(
+        self: &Arc<Self>,
+        env: &Environment,
+        fields: &[Field],
+        flavor: &ArrowFlavor,
+        mut visit: impl FnMut(&[ArrayRef]) -> Result<()>,
+    ) -> Result<()> {
+        self.check_has(fields)?;
         let projection = Projection::new(self, fields.iter().map(Column::stored), flavor);
         for (group, rows) in self.footer.group_sizes().enumerate() {
             let mut decoder = projection.decoder(env, group, &Wanted::All(rows as usize)).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Int32Type, Int64Type};
+use datafusion::execution::SessionState;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use rowmark_spark::from_datafusion;
@@ -13,11 +14,10 @@ use rowmark_table::{Result, RowSet, ScanPlan};
 use super::columns::{Column, ColumnKind};
 use super::pinned::Pinned;
 use super::provider::{FileRows, Provider};
-use crate::run::Run;
 
 /// `rows`, each also without those that its file's equality deletes kill. Reads only their keys.
 pub(crate) async fn with_equality_deletes(
-    run: &Run<'_>,
+    state: &SessionState,
     table: &Arc<Pinned>,
     mut rows: Vec<FileRows>,
 ) -> Result<Vec<FileRows>> {
@@ -31,10 +31,10 @@ pub(crate) async fn with_equality_deletes(
     let addresses =
         vec![Column::new("file", ColumnKind::FileNumber), Column::new("pos", ColumnKind::Position)];
     let provider = Provider::only(table, Vec::new(), affected);
-    let scan = provider.scan_files(&run.state, files, addresses, &[], None)?;
+    let scan = provider.scan_files(state, files, addresses, &[], None)?;
 
     let mut alive = HashMap::<String, RowSet>::new();
-    let mut batches = execute_stream(scan, run.task_context()).map_err(from_datafusion)?;
+    let mut batches = execute_stream(scan, state.task_ctx()).map_err(from_datafusion)?;
     while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
         let numbers = batch.column(0).as_primitive::<Int32Type>();
         let positions = batch.column(1).as_primitive::<Int64Type>().values();

@@ -1,6 +1,6 @@
 //! Column metrics in a manifest entry: one map by field id for each kind.
 
-use rowmark_table::{ColumnMetrics, Metrics, Value};
+use rowmark_table::{BoundsById, ColumnMetrics, Metrics, Value};
 
 use super::binary::{self, Side};
 use crate::avro::{Avro, Column, Fault, FromAvro, Record, long, map_of, nullable, record};
@@ -45,8 +45,8 @@ const UPPER_BOUNDS: Map = Map(Column::new(128, "upper_bounds"), 129);
 
 #[derive(Clone, Debug)]
 pub(super) struct EncodedBounds {
-    lower: Vec<(i32, Box<[u8]>)>,
-    upper: Vec<(i32, Box<[u8]>)>,
+    pub lower: BoundsById,
+    pub upper: BoundsById,
 }
 
 impl EncodedBounds {
@@ -94,7 +94,8 @@ pub(super) fn read(
             set(metrics.entry(id).or_default(), count);
         }
     }
-    let bounds = EncodedBounds { lower: LOWER_BOUNDS.read(file)?, upper: UPPER_BOUNDS.read(file)? };
+    let (lower, upper) = (LOWER_BOUNDS.read(file)?.into(), UPPER_BOUNDS.read(file)?.into());
+    let bounds = EncodedBounds { lower, upper };
     replace_bounds(&mut metrics, &bounds, context);
     Ok((metrics, bounds))
 }

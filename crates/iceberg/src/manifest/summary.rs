@@ -17,10 +17,10 @@ const UPPER_BOUND: Column = Column::new(511, "upper_bound");
 
 #[derive(Clone, Debug)]
 pub(super) struct FieldSummary {
-    contains_null: bool,
-    contains_nan: Option<bool>,
-    lower: Option<Box<[u8]>>,
-    upper: Option<Box<[u8]>>,
+    pub contains_null: bool,
+    pub contains_nan: Option<bool>,
+    pub lower: Option<Box<[u8]>>,
+    pub upper: Option<Box<[u8]>>,
 }
 
 /// A manifest's summaries, decoded. There are none if it has none that fit its spec.

@@ -91,7 +91,7 @@ pub(super) fn to_json(value: &Value, of: &Type) -> Option<Json> {
     })
 }
 
-fn to_text(value: &Value, of: &Type) -> Option<String> {
+pub(crate) fn to_text(value: &Value, of: &Type) -> Option<String> {
     Some(match (value, of) {
         (Value::Decimal(digits), Type::Decimal { precision, scale }) => {
             Decimal128Type::is_valid_decimal_precision(*digits, *precision)

@@ -52,6 +52,9 @@ impl Names {
         if let Some(view) = self.view(name) {
             return Ok(view);
         }
+        if let Some(metadata) = self.scope.metadata_table(name).await? {
+            return Ok(metadata);
+        }
         match self.scope.meaning(name).await? {
             Meaning::Files(files) => Ok(Source::Files(files)),
             table => {
