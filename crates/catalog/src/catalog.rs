@@ -65,8 +65,8 @@ pub trait Catalog: Debug + Send + Sync {
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>>;
 
-    /// Gives a name to the Delta table at `path`, and changes none of its files. Returns false if
-    /// the name is taken.
+    /// Gives a name to a table, and changes none of its files. `path` is an Iceberg metadata file,
+    /// or a Delta table's folder. Returns false if the name is taken.
     async fn register_table(&self, name: &TableName, path: &str, case: NameCase) -> Result<bool>;
 
     /// With `purge`, also deletes the table's files.

@@ -20,7 +20,7 @@ use rowmark_table::{
 use crate::{Catalog, Format, Found, Namespace, TableName};
 use built_in::BuiltIn;
 use database::Database;
-use directory::{Entry, spell};
+use directory::spell;
 pub use path_tables::PathTables;
 use placement::Placement;
 
@@ -39,6 +39,7 @@ pub struct Warehouse {
     pub local: Arc<dyn Catalog>,
     pub workspace: Arc<dyn Catalog>,
     pub paths: PathTables,
+    pub folder: String,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +62,8 @@ impl Warehouse {
         let workspace =
             Embedded { database: local.database.of(BuiltIn::Workspace), ..local.clone() };
         let paths = PathTables::beside(local.clone());
-        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths })
+        let folder = local.placement.warehouse.clone();
+        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths, folder })
     }
 
     pub fn catalogs(&self) -> [&Arc<dyn Catalog>; 2] {
@@ -178,7 +180,7 @@ impl Catalog for Embedded {
     }
 
     async fn register_table(&self, name: &TableName, path: &str, case: NameCase) -> Result<bool> {
-        let location = absolute_location(path)?;
+        let (entry, location) = self.entry_at(path).await?;
         let mut update = self.database.update().await?;
         let directory = update.directory().await?;
         if directory.find_table(name, case)?.is_some() {
@@ -186,8 +188,9 @@ impl Catalog for Embedded {
         }
         let name = directory.free_name(name, None, case)?;
         let label = self.label(&name);
-        self.placement.check(&label, Format::Delta, &location, None, &directory).await?;
-        update.insert_table(&name, &Entry::Delta { location }).await?;
+        self.placement.check_unlisted(&label, &location, &directory).await?;
+        self.placement.check(&label, entry.format(), &location, None, &directory).await?;
+        update.insert_table(&name, &entry).await?;
         update.commit().await?;
         Ok(true)
     }

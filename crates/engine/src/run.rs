@@ -19,7 +19,7 @@ use rowmark_table::{
 use tokio::sync::Mutex;
 
 use crate::scan::{FileCounts, Listing, Pinned, Provider};
-use crate::{Context, Engine, Resolver, Settings, Source, View};
+use crate::{Context, Engine, Resolver, Settings, Source, View, metadata_tables};
 
 /// Views may be built on views, but one that is built on itself would never end.
 const MAX_VIEW_DEPTH: usize = 32;
@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
 
     pub(crate) async fn pin(&self, id: &str, table: &dyn Table, at: &AsOf) -> Result<Arc<Pinned>> {
         let mut pinned = self.pinned.lock().await;
-        let key = (id.to_owned(), at.clone());
+        let key = (id.to_owned(), table.canonical(at)?);
         if let Some(table) = pinned.get(&key) {
             return Ok(table.clone());
         }
@@ -188,6 +188,9 @@ impl Relations for Names<'_> {
             Ok(Source::Table { id, table }) => {
                 let pinned = self.run.pin(&id, table.as_ref(), at).await;
                 pinned.map(|table| Provider::new(&table, Vec::new()).relation())
+            }
+            Ok(Source::Metadata { id, table, kind }) => {
+                metadata_tables::relation(self.run, &id, table.as_ref(), kind, at).await
             }
             Ok(_) if *at != AsOf::Head => {
                 Err(Error::invalid(format!("{name} is not a table, so it has no history")))

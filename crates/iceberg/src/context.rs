@@ -7,16 +7,17 @@ use std::sync::Arc;
 use rowmark_table::{Environment, Error, Field, PartitionField, PartitionSpec, Result, Type};
 
 use crate::locations::Whereabouts;
-use crate::metadata::{Spec, StoredSchema, TableMetadata};
+use crate::metadata::{MAIN_BRANCH, Spec, StoredSchema, StoredSnapshot, TableMetadata};
 use crate::reserved;
 
-/// What all states of one opened table share.
+/// What the states along one branch of an opened table share.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
     pub env: Environment,
     /// What messages call the table.
     pub name: String,
     pub whereabouts: Whereabouts,
+    pub branch: String,
 }
 
 #[derive(Debug)]
@@ -27,11 +28,19 @@ pub(crate) struct Context {
     /// The current schema, or an older one when travelling in time.
     pub schema: Arc<StoredSchema>,
     pub whereabouts: Whereabouts,
+    /// The branch that a commit advances.
+    pub branch: String,
     /// Of every primitive field that the table has ever had.
     types: BTreeMap<i32, Type>,
     specs: BTreeMap<i32, Arc<PartitionSpec>>,
     /// Covers all of the above that decoding a manifest depends on.
     pub fingerprint: u64,
+}
+
+impl Origin {
+    pub fn new(name: &str, whereabouts: Whereabouts, env: &Environment) -> Self {
+        Self { env: env.clone(), name: name.to_owned(), whereabouts, branch: MAIN_BRANCH.into() }
+    }
 }
 
 impl Context {
@@ -40,7 +49,7 @@ impl Context {
         metadata: Arc<TableMetadata>,
         schema: Arc<StoredSchema>,
     ) -> Arc<Self> {
-        let Origin { env, name, whereabouts } = origin;
+        let Origin { env, name, whereabouts, branch } = origin;
         let mut types: BTreeMap<i32, Type> =
             reserved::stored_columns().map(|field| (field.id, field.data_type)).collect();
         for known in metadata.schemas.iter().chain([&schema]) {
@@ -54,7 +63,17 @@ impl Context {
         let mut hasher = DefaultHasher::new();
         (format!("{types:?}{specs:?}"), &whereabouts).hash(&mut hasher);
         let fingerprint = hasher.finish();
-        Arc::new(Self { env, name, metadata, schema, whereabouts, types, specs, fingerprint })
+        Arc::new(Self {
+            env,
+            name,
+            metadata,
+            schema,
+            whereabouts,
+            branch,
+            types,
+            specs,
+            fingerprint,
+        })
     }
 
     pub fn current(origin: Origin, metadata: Arc<TableMetadata>) -> Result<Arc<Self>> {
@@ -63,8 +82,13 @@ impl Context {
     }
 
     pub fn origin(&self) -> Origin {
-        let Self { env, name, whereabouts, .. } = self;
-        Origin { env: env.clone(), name: name.clone(), whereabouts: whereabouts.clone() }
+        let Self { env, name, whereabouts, branch, .. } = self;
+        Origin { branch: branch.clone(), ..Origin::new(name, whereabouts.clone(), env) }
+    }
+
+    /// The snapshot that the branch has reached, which is the parent of its next.
+    pub fn tip(&self) -> Option<&Arc<StoredSnapshot>> {
+        self.metadata.snapshot_by_id(self.metadata.tip_id(&self.branch)?)
     }
 
     pub fn format_version(&self) -> u8 {

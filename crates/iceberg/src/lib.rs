@@ -25,7 +25,7 @@ mod store;
 mod table;
 mod write_rules;
 
-pub use metadata::MetadataFile;
+pub use metadata::{MetadataFile, is_metadata_file};
 pub use path_table::{PathOptions, open_path};
 pub use properties::FORMAT_VERSION;
 pub use purge::Purge;

@@ -3,6 +3,7 @@
 mod file;
 mod layout;
 mod name_mapping;
+mod reference;
 mod schema;
 mod snapshot;
 mod value;
@@ -13,16 +14,17 @@ use std::sync::Arc;
 use rowmark_table::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use file::MetadataFile;
-pub(crate) use file::{NewMetadataFile, is_metadata_file, version_in_name};
+pub use file::{MetadataFile, is_metadata_file};
+pub(crate) use file::{NewMetadataFile, version_in_name};
 pub(crate) use layout::{FIRST_PARTITION_FIELD_ID, Order, OrderField, Spec, SpecField};
 pub(crate) use name_mapping::NameMapping;
+pub(crate) use reference::{MAIN_BRANCH, Reference};
 pub(crate) use schema::StoredSchema;
-pub(crate) use snapshot::{
-    MAIN_BRANCH, MetadataLogEntry, Reference, SnapshotLogEntry, StoredSnapshot,
-};
+pub(crate) use snapshot::{MetadataLogEntry, SnapshotLogEntry, StoredSnapshot};
+pub(crate) use value::to_text;
 
 pub(crate) const NEWEST_FORMAT_VERSION: u8 = 3;
+pub(crate) const STATISTICS_KEYS: [&str; 2] = ["statistics", "partition-statistics"];
 
 /// Java's spelling of "no current snapshot" before version 3.
 const NO_SNAPSHOT: i64 = -1;
@@ -205,7 +207,7 @@ impl TableMetadata {
 
     /// The statistics and partition statistics files.
     pub fn statistics_paths(&self) -> impl Iterator<Item = &str> {
-        ["statistics", "partition-statistics"]
+        STATISTICS_KEYS
             .into_iter()
             .filter_map(|key| self.other.get(key)?.as_array())
             .flatten()

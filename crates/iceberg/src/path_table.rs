@@ -12,7 +12,7 @@ use crate::MetadataFile;
 use crate::context::Origin;
 use crate::locations::Whereabouts;
 use crate::metadata::{is_metadata_file, version_in_name};
-use crate::snapshot::IcebergSnapshot;
+use crate::snapshot::{IcebergSnapshot, canonical};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PathOptions {
@@ -58,8 +58,12 @@ impl Table for PathTable {
         } else {
             Whereabouts::PerhapsMoved
         };
-        let origin = Origin { env: self.env.clone(), name: self.name.clone(), whereabouts };
+        let origin = Origin::new(&self.name, whereabouts, &self.env);
         IcebergSnapshot::at(at, origin, &file, None)
+    }
+
+    fn canonical(&self, at: &AsOf) -> Result<AsOf> {
+        Ok(canonical(at))
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use rowmark_table::{Environment, Error, ErrorKind, Result, Storage, lies_within};
+use rowmark_table::{Environment, ErrorKind, Properties, Result, Storage, lies_within};
 
 use crate::MetadataFile;
 use crate::context::{Context, Origin};
 use crate::locations::Whereabouts;
 use crate::manifest::{manifests_of, read_manifest};
 use crate::metadata::TableMetadata;
-use crate::properties::{allows_deleting_files, data_folder, metadata_folder};
+use crate::properties::{data_folder, metadata_folder};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -26,14 +26,10 @@ impl Purge {
     /// Deletes nothing yet. What a missing or damaged manifest listed cannot be found, and stays.
     pub async fn plan(name: &str, file: &MetadataFile, env: &Environment) -> Result<Self> {
         let metadata = &file.metadata;
-        if !allows_deleting_files(&metadata.properties)? {
-            return Err(Error::invalid(format!(
-                "cannot purge {name}: its gc.enabled is false, so other tables may use its files"
-            ))
-            .with_hint("DROP TABLE without PURGE leaves the files"));
-        }
-        let whereabouts = Whereabouts::AsRecorded;
-        let origin = Origin { env: env.clone(), name: name.to_owned(), whereabouts };
+        let allowed = Properties(&metadata.properties);
+        let allowed = allowed.check_allows_deleting_files(&format!("purge {name}"));
+        allowed.map_err(|error| error.with_hint("DROP TABLE without PURGE leaves the files"))?;
+        let origin = Origin::new(name, Whereabouts::AsRecorded, env);
         let mut files = snapshot_files(&Context::current(origin, metadata.clone())?).await?;
         files.extend(metadata.statistics_paths().map(str::to_owned));
         files.insert(file.location().to_owned());
@@ -90,7 +86,7 @@ async fn add_earlier_metadata(
     Ok(())
 }
 
-fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+pub(crate) fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(None),
         read => read.map(Some),

@@ -1,15 +1,16 @@
 //! One state of a table: its head, a point in its history, or a draft.
 
+mod travel;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use chrono::DateTime;
 use itertools::Itertools;
 use rowmark_table::{
-    Alteration, AsOf, Change, CommitRecord, Constraint, Details, Error, Filter, NameCase, Result,
-    ScanPlan, Schema, Snapshot, SortField, SortOrder, Storage, TableDefinition, TableInfo,
-    Transaction, WriteRules,
+    Alteration, AsOf, Change, CommitRecord, Constraint, Details, Error, Filter, NameCase,
+    Reference, ReferenceKind, Result, ScanPlan, Schema, Snapshot, SortField, SortOrder, Storage,
+    TableDefinition, TableInfo, Transaction, WriteRules,
 };
 
 use crate::commit::IcebergTransaction;
@@ -18,6 +19,8 @@ use crate::manifest::{manifests_of, read_manifests};
 use crate::metadata::{MAIN_BRANCH, NameMapping, StoredSnapshot, TableMetadata};
 use crate::properties::{CURRENT_SNAPSHOT_ID, FILE_FORMAT, FORMAT_VERSION};
 use crate::{MetadataFile, MetadataStore, define, history, plan, reserved, write_rules};
+pub(crate) use travel::canonical;
+use travel::find_snapshot;
 
 #[derive(Debug)]
 pub(crate) struct IcebergSnapshot {
@@ -30,7 +33,7 @@ pub(crate) struct IcebergSnapshot {
 }
 
 #[derive(Debug, Default)]
-struct Draft {
+pub(crate) struct Draft {
     unproven: Vec<Constraint>,
     notices: Vec<String>,
 }
@@ -55,21 +58,28 @@ impl IcebergSnapshot {
         let name = &origin.name;
         let snapshot = find_snapshot(metadata, at, name)?.cloned();
         // As in Spark, a branch is read with the table's schema, and a fixed point with its own.
-        let follows_table = match at {
-            AsOf::Head => true,
-            AsOf::Reference(name) => metadata.refs.get(name).is_none_or(|it| it.is_branch()),
-            AsOf::Version(_) | AsOf::Time(_) => false,
+        let branch = match canonical(at) {
+            AsOf::Head => Some(MAIN_BRANCH.to_owned()),
+            AsOf::Reference(name) => metadata.tip_id(&name).map(|_| name),
+            AsOf::Version(_) | AsOf::Time(_) => None,
         };
         let own_schema = snapshot.as_ref().and_then(|it| metadata.schema_by_id(it.schema_id?));
-        let schema = own_schema.filter(|_| !follows_table).unwrap_or(metadata.current_schema()?);
-        let anchor = match anchor {
-            Some(anchor) if *at == AsOf::Head => Ok(anchor),
-            Some(_) => Err(Error::invalid(format!("only the present state of {name} can change"))),
-            None => Err(Error::unsupported(format!(
+        let schema = own_schema.filter(|_| branch.is_none()).unwrap_or(metadata.current_schema()?);
+        let anchor = match (anchor, at) {
+            (Some(anchor), _) if branch.is_some() => Ok(anchor),
+            (Some(_), AsOf::Reference(tag)) => {
+                Err(Error::invalid(format!("`{tag}` is a tag of {name}, and cannot be written to"))
+                    .with_hint("CREATE BRANCH ... AS OF VERSION starts a branch at its snapshot"))
+            }
+            (Some(_), _) => {
+                Err(Error::invalid(format!("only the present state of {name} can change")))
+            }
+            (None, _) => Err(Error::unsupported(format!(
                 "{name} was opened by its path, so it is read-only"
             ))
-            .with_hint("only a table in a catalog can be changed safely")),
+            .with_hint("CALL system.register_table gives it a name, by which it can be changed")),
         };
+        let origin = Origin { branch: branch.unwrap_or(origin.branch), ..origin };
         Self::build(Context::new(origin, metadata.clone(), schema.clone()), snapshot, anchor, None)
     }
 
@@ -78,8 +88,8 @@ impl IcebergSnapshot {
         metadata: TableMetadata,
         anchor: Anchor,
     ) -> Result<Arc<dyn Snapshot>> {
-        let snapshot = metadata.current_snapshot().cloned();
         let context = Context::current(origin, Arc::new(metadata))?;
+        let snapshot = context.tip().cloned();
         let draft = match snapshot.as_ref().zip(anchor.base.as_ref()) {
             Some((rows, base)) => Draft::of(rows, &base.metadata, &context)?,
             None => Draft::default(),
@@ -127,7 +137,7 @@ impl Draft {
     /// For a draft that comes from `base`, and has the rows of the snapshot `rows`.
     fn of(rows: &StoredSnapshot, base: &TableMetadata, context: &Context) -> Result<Self> {
         let schema = &context.schema.columns;
-        if base.current_id() == Some(rows.snapshot_id) {
+        if [base.current_id(), base.tip_id(&context.branch)].contains(&Some(rows.snapshot_id)) {
             let unproven = define::unproven(schema, &base.current_schema()?.columns)?;
             return Ok(Self { unproven, notices: Vec::new() });
         }
@@ -178,7 +188,7 @@ impl Snapshot for IcebergSnapshot {
     }
 
     async fn restore(&self, to: &AsOf) -> Result<Arc<dyn Snapshot>> {
-        let Context { env, name, metadata, .. } = self.context.as_ref();
+        let Context { env, name, metadata, branch, .. } = self.context.as_ref();
         let missing = || Error::not_found(format!("{name} has no snapshot to go back to"));
         let earlier = find_snapshot(metadata, to, name)?.ok_or_else(missing)?;
         let id = earlier.snapshot_id;
@@ -190,10 +200,37 @@ impl Snapshot for IcebergSnapshot {
         let draft = self.redefined(|metadata| {
             let mut metadata = metadata.clone();
             metadata.last_updated_ms = env.clock.now_ms().max(metadata.last_updated_ms);
-            metadata.move_main_branch(id, metadata.last_updated_ms);
+            metadata.move_reference(branch, id, metadata.last_updated_ms);
             Ok(metadata)
         });
         draft.map_err(refusal)
+    }
+
+    fn reference(&self, name: &str) -> Result<Option<Reference>> {
+        Ok(self.context.metadata.reference(name))
+    }
+
+    fn with_reference(&self, name: &str, to: Option<Reference>) -> Result<Arc<dyn Snapshot>> {
+        let anchor = self.anchor.clone()?;
+        check_reference(name, to, &self.context)?;
+        let (mut origin, mut metadata) = (self.context.origin(), (*self.context.metadata).clone());
+        metadata.last_updated_ms = origin.env.clock.now_ms().max(metadata.last_updated_ms);
+        match &to {
+            Some(to) => metadata.set_reference(name, to, metadata.last_updated_ms),
+            None => drop(metadata.refs.remove(name)),
+        }
+        if metadata.tip_id(name).is_some() {
+            name.clone_into(&mut origin.branch);
+        }
+        Self::draft(origin, metadata, anchor)
+    }
+
+    fn leads_to(&self, earlier: i64, later: i64) -> bool {
+        self.context.metadata.descends_from(Some(later), earlier)
+    }
+
+    async fn ancestor_before(&self, time_ms: i64) -> Result<Option<i64>> {
+        Ok(travel::ancestor_before(&self.context.metadata, self.info.version, time_ms))
     }
 
     fn unproven(&self) -> Vec<Constraint> {
@@ -222,40 +259,22 @@ impl Snapshot for IcebergSnapshot {
     }
 }
 
-fn find_snapshot<'a>(
-    metadata: &'a TableMetadata,
-    at: &AsOf,
-    table: &str,
-) -> Result<Option<&'a Arc<StoredSnapshot>>> {
-    let id = match at {
-        AsOf::Head => return Ok(metadata.current_snapshot()),
-        AsOf::Reference(name) if name == MAIN_BRANCH => return Ok(metadata.current_snapshot()),
-        AsOf::Version(id) => *id,
-        AsOf::Reference(name) => {
-            let missing = || {
-                Error::not_found(format!("{table} has no branch or tag `{name}`"))
-                    .suggesting(name, metadata.refs.keys().map(String::as_str))
-            };
-            metadata.refs.get(name).ok_or_else(missing)?.snapshot_id
+fn check_reference(name: &str, to: Option<Reference>, context: &Context) -> Result<()> {
+    let Context { name: table, metadata, .. } = context;
+    let is_branch = to.is_some_and(|to| to.kind == ReferenceKind::Branch);
+    let fault = match to.map(|to| to.version) {
+        _ if name.is_empty() => "a branch or tag needs a name".into(),
+        _ if name == MAIN_BRANCH && !is_branch => {
+            format!("`{name}` has to stay a branch of {table}")
         }
-        AsOf::Time(time) => {
-            let log = &metadata.snapshot_log;
-            let entry = log.iter().rfind(|entry| entry.timestamp_ms <= *time).ok_or_else(|| {
-                let error = format!("{table} has no snapshot at or before {}", spell_time(*time));
-                log.first().into_iter().fold(Error::not_found(error), |error, first| {
-                    error
-                        .with_hint(format!("its oldest is from {}", spell_time(first.timestamp_ms)))
-                })
-            });
-            entry?.snapshot_id
+        Some(Some(id)) => return find_snapshot(metadata, &AsOf::Version(id), table).map(drop),
+        // Only a new branch can start from nothing.
+        Some(None) if !is_branch || metadata.reference(name).is_some() => {
+            format!("{table} has no current snapshot for `{name}` to point at")
         }
+        Some(None) | None => return Ok(()),
     };
-    let missing = || Error::not_found(format!("{table} has no snapshot with the id {id}"));
-    metadata.snapshot_by_id(id).map(Some).ok_or_else(missing)
-}
-
-fn spell_time(millis: i64) -> String {
-    DateTime::from_timestamp_millis(millis).map_or(format!("{millis} ms"), |time| time.to_string())
+    Err(Error::invalid(fault))
 }
 
 fn sort_order(metadata: &TableMetadata) -> SortOrder {

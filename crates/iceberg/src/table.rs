@@ -7,7 +7,7 @@ use rowmark_table::{AsOf, Environment, Error, NameCase, Result, Snapshot, Table,
 
 use crate::context::Origin;
 use crate::locations::Whereabouts;
-use crate::snapshot::{Anchor, IcebergSnapshot};
+use crate::snapshot::{Anchor, IcebergSnapshot, canonical};
 use crate::store::load_head;
 use crate::{MetadataStore, define};
 
@@ -35,7 +35,7 @@ pub fn stage_table(
 }
 
 fn origin(name: &str, env: &Environment) -> Origin {
-    Origin { env: env.clone(), name: name.to_owned(), whereabouts: Whereabouts::AsRecorded }
+    Origin::new(name, Whereabouts::AsRecorded, env)
 }
 
 #[async_trait]
@@ -46,5 +46,9 @@ impl Table for CatalogTable {
         let head = head.ok_or_else(|| Error::not_found(format!("there is no table {name}")))?;
         let anchor = Anchor { store: self.store.clone(), base: Some(head.clone()) };
         IcebergSnapshot::at(at, self.origin.clone(), &head, Some(anchor))
+    }
+
+    fn canonical(&self, at: &AsOf) -> Result<AsOf> {
+        Ok(canonical(at))
     }
 }

@@ -3,6 +3,7 @@
 mod alter;
 mod create;
 mod defaults;
+mod references;
 mod register;
 mod restore;
 mod views;
@@ -22,6 +23,7 @@ impl Execution {
         let (name, done) = match &statement {
             Define::CreateTable(table) => return self.create_table(table).await,
             Define::AlterTable(alter) => return self.alter_table(alter).await,
+            Define::AlterReference(alter) => return self.alter_reference(alter).await,
             Define::RestoreTable { name, to } => return self.restore_table(name, to).await,
             Define::CreateNamespace { name, if_not_exists, properties } => {
                 (name, self.create_namespace(name, *if_not_exists, properties).await)

@@ -1,7 +1,9 @@
 //! What the names in a statement stand for.
 
 mod address;
+mod metadata_tables;
 mod names;
+mod selector;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +12,9 @@ use rowmark_catalog::{Catalog, DEFAULT_NAMESPACE, Format, Found, TableName, Ware
 use rowmark_engine::{FileFormat, Files};
 use rowmark_iceberg::PathOptions;
 use rowmark_sql::Name;
-use rowmark_table::{Environment, Error, ErrorKind, NameCase, Result, absolute_location};
+use rowmark_table::{
+    Environment, Error, ErrorKind, MetadataTable, NameCase, Result, absolute_location,
+};
 
 use crate::settings::Settings;
 use crate::views::Views;
@@ -20,11 +24,6 @@ const FILE_FORMATS: [(&str, FileFormat); 3] =
     [("parquet", FileFormat::Parquet), ("csv", FileFormat::Csv), ("json", FileFormat::Json)];
 
 const UNSUPPORTED_FORMATS: [&str; 4] = ["avro", "orc", "text", "xml"];
-
-const METADATA_TABLES: &str = "\
-    history metadata_log_entries snapshots refs entries all_entries files data_files \
-    delete_files all_files all_data_files all_delete_files manifests all_manifests partitions \
-    position_deletes changes";
 
 /// A session's state at the start of one statement.
 #[derive(Clone)]
@@ -122,12 +121,15 @@ impl Scope {
     /// The same, for a table that exists. A temporary view hides a table of its name.
     pub async fn existing_address<'a>(&'a self, name: &'a Name) -> Result<Address<'a>> {
         self.check_no_view(name)?;
+        self.check_no_metadata_table(name).await?;
+        self.check_no_selector(name).await.map_err(|error| error.at(name.place))?;
         self.address(name).await
     }
 
     /// A table of any kind that a statement only looks at.
     pub async fn table(&self, name: &Name) -> Result<Found> {
         self.check_no_view(name)?;
+        self.check_no_metadata_table(name).await?;
         let found = async { self.open(name, self.meaning(name).await?).await };
         found.await.map_err(|error| error.at(name.place))
     }
@@ -167,7 +169,10 @@ impl Scope {
         match meaning {
             Meaning::Table(address) => match address.load(self.case()).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
-                    Err(self.explain_absence(name, error).await)
+                    match self.selected(name).await? {
+                        Some(found) => Ok(found),
+                        None => Err(self.explain_absence(name, error).await),
+                    }
                 }
                 found => found,
             },
@@ -202,20 +207,7 @@ impl Scope {
             }
             Err(_) => false,
         };
-        if is_owned && METADATA_TABLES.split(' ').any(|known| known == last) {
-            Error::unsupported(format!("the metadata table `{last}` is not supported"))
-        } else if is_owned
-            && ["branch_", "tag_", "snapshot_id_", "at_timestamp_"]
-                .iter()
-                .any(|it| last.starts_with(it))
-        {
-            Error::unsupported(
-                "a branch, tag or snapshot as part of a table's name is not supported",
-            )
-            .with_hint("read it with VERSION AS OF or TIMESTAMP AS OF")
-        } else {
-            error
-        }
+        if is_owned { error.suggesting(&last, MetadataTable::names()) } else { error }
     }
 }
 

@@ -148,7 +148,8 @@ fn find(key: &str) -> Result<Option<&'static Setting>> {
     let setting = SETTINGS.iter().find(|setting| setting.key.eq_ignore_ascii_case(key));
     if key.to_ascii_lowercase().starts_with("spark.wap.") {
         // Ignoring it would publish a write that was meant to be staged.
-        return Err(Error::unsupported(format!("{key} is not supported: writes go to `main`")));
+        return Err(Error::unsupported(format!("{key} is not supported"))
+            .with_hint("name the branch in the statement, as in INSERT INTO t.branch_audit"));
     }
     if setting.is_some() || key.starts_with("spark.") {
         return Ok(setting);

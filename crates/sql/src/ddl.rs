@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rowmark_table::{Alteration, AsOf, ColumnPosition, Field, PartitionTerm, Place};
+use rowmark_table::{
+    Alteration, AsOf, ColumnPosition, Field, PartitionTerm, Place, ReferenceKind,
+    ReferenceRetention,
+};
 use sqlparser::ast::{Expr, Query};
 
 use crate::{Name, Sql};
@@ -22,6 +25,7 @@ pub enum Define {
     },
     CreateTable(Box<CreateTable>),
     AlterTable(AlterTable),
+    AlterReference(AlterReference),
     RenameTable {
         from: Name,
         to: Name,
@@ -115,6 +119,29 @@ impl AlterStep {
             Self::SetDefault { column, .. } => column.place,
         }
     }
+}
+
+/// `ALTER TABLE` for a branch or a tag.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlterReference {
+    pub table: Name,
+    pub kind: ReferenceKind,
+    /// Of one part.
+    pub name: Name,
+    pub action: ReferenceAction,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReferenceAction {
+    /// No `version` means the table's present one.
+    Set {
+        creation: Creation,
+        version: Option<i64>,
+        retention: ReferenceRetention,
+    },
+    Drop {
+        if_exists: bool,
+    },
 }
 
 /// `CREATE TEMPORARY VIEW`

@@ -12,8 +12,8 @@ mod statement;
 mod types;
 
 pub use ddl::{
-    AlterStep, AlterTable, Column, CreateTable, CreateView, Creation, Define, RestorePoint,
-    ViewBody,
+    AlterReference, AlterStep, AlterTable, Column, CreateTable, CreateView, Creation, Define,
+    ReferenceAction, RestorePoint, ViewBody,
 };
 pub use dml::{
     Assignment, Dml, DmlAction, Insert, InsertColumns, Merge, MergeAction, MergeClause, MergeRows,

@@ -9,6 +9,7 @@ mod inspect;
 mod maintain;
 mod properties;
 mod query;
+mod reference;
 mod restore;
 mod setting;
 mod terms;

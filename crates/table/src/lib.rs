@@ -37,7 +37,9 @@ pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
 pub use arrow_values::{array_of, exact_cast, repeat_value, values_of};
 pub use cache::Cache;
 pub use change::{Change, Marks, Operation, RowCounts, Work};
-pub use cleaning::*;
+pub use cleaning::{
+    Cleaning, CleaningRules, Expiry, FileRole, Horizon, NamedFile, Retention, VacuumStep,
+};
 pub use commit::{Committed, Proposal, Proposer, commit};
 pub use conflict::{Reads, Verdict, Winners, judge};
 pub use definition::{
@@ -65,7 +67,8 @@ pub use retry::RetryPolicy;
 pub use row_set::RowSet;
 pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};
 pub use storage::{
-    Listed, LocalStorage, Storage, Upload, absolute_location, lies_within, local_path,
+    Listed, LocalStorage, Normal, Spellings, Storage, Stored, StoredKind, Upload,
+    absolute_location, delete_with_checksum, hadoop_checksum, lies_within, local_path,
 };
 pub use table::{
     AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,

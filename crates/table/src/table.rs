@@ -8,14 +8,20 @@ use async_trait::async_trait;
 
 use crate::{
     Alteration, Change, Cleaning, CommitRecord, Constraint, Details, Error, Field, Filter,
-    Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Repacking, Result, Schema,
-    SortOrder, Storage, TableDefinition, Winners, WriteRules,
+    Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Reference, Repacking, Result,
+    Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
 };
 
 #[async_trait]
 pub trait Table: Debug + Send + Sync {
-    /// Pins one state of the table. Asks the catalog every time.
+    /// Pins one state of the table. Asks the catalog every time. The head and the tip of a branch
+    /// can be written to.
     async fn snapshot(&self, at: &AsOf) -> Result<Arc<dyn Snapshot>>;
+
+    /// One spelling for all the ways to ask for a state that can be written to.
+    fn canonical(&self, at: &AsOf) -> Result<AsOf> {
+        Ok(at.clone())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,6 +61,28 @@ pub trait Snapshot: Debug + Send + Sync + Cleaning + Inspection + Repacking {
     /// A draft with the rows of an earlier state, and this table's history.
     async fn restore(&self, to: &AsOf) -> Result<Arc<dyn Snapshot>>;
 
+    /// The branch or tag of this name.
+    fn reference(&self, _name: &str) -> Result<Option<Reference>> {
+        Err(no_references(self.info()))
+    }
+
+    /// A draft in which `name` is the reference `to`, or none. If that is a branch, the draft has
+    /// its rows.
+    fn with_reference(&self, _name: &str, _to: Option<Reference>) -> Result<Arc<dyn Snapshot>> {
+        Err(no_references(self.info()))
+    }
+
+    /// Whether the version `later` is `earlier`, or comes from it.
+    fn leads_to(&self, earlier: i64, later: i64) -> bool {
+        earlier <= later
+    }
+
+    /// The newest version from before `time_ms` that leads to this one.
+    async fn ancestor_before(&self, time_ms: i64) -> Result<Option<i64>> {
+        let commits = self.history(None).await?;
+        Ok(commits.iter().find(|commit| commit.time_ms < time_ms).map(|commit| commit.version))
+    }
+
     /// What a draft newly asks of the rows that the table already has. It must not be committed
     /// before they are checked.
     fn unproven(&self) -> Vec<Constraint> {
@@ -75,6 +103,10 @@ pub trait Snapshot: Debug + Send + Sync + Cleaning + Inspection + Repacking {
     /// that the transaction writes goes through `storage`, whose owner cleans up after a failure.
     fn begin(&self, change: Arc<Change>, storage: Arc<dyn Storage>)
     -> Result<Box<dyn Transaction>>;
+}
+
+fn no_references(TableInfo { name, format, .. }: &TableInfo) -> Error {
+    Error::unsupported(format!("{name} is a table USING {format}, which has no branches or tags"))
 }
 
 /// The definition of a table in one state.

@@ -99,6 +99,25 @@ impl Placement {
         })
     }
 
+    /// Under two names, a table would fork, and cleaning up either half would destroy the other.
+    pub async fn check_unlisted(
+        &self,
+        table: &str,
+        location: &str,
+        directory: &Directory,
+    ) -> Result<()> {
+        match self.listed_overlap(location, None, directory).await {
+            Some((row, folder)) if without_links(&folder) == without_links(location) => {
+                Err(Error::invalid(format!(
+                    "cannot register {table}: the table {} is at {folder} already",
+                    row.label()
+                ))
+                .with_hint("rename that table, or drop it without PURGE"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Cleaning up a Delta table deletes every file in its folder that the log does not name.
     async fn check_vacant(&self, table: &str, location: &str) -> Result<()> {
         let refusal =

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use rowmark_iceberg::MetadataFile;
-use rowmark_table::{AsOf, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location};
+use rowmark_iceberg::{MetadataFile, is_metadata_file};
+use rowmark_table::{
+    AsOf, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location, lies_within,
+    local_path,
+};
 
 use super::Embedded;
 use super::directory::{Entry, Row, only_table};
@@ -50,6 +53,26 @@ impl Embedded {
             }
         };
         Found { id, name, full_name: Some(full_name), table }
+    }
+
+    /// The entry for a table that exists, and that table's folder.
+    pub(super) async fn entry_at(&self, path: &str) -> Result<(Entry, String)> {
+        let location = absolute_location(path)?;
+        if !is_metadata_file(&location) {
+            return Ok((Entry::Delta { location: location.clone() }, location));
+        }
+        let file = MetadataFile::reload(&location, &self.env).await?;
+        let folder = file.table_location().to_owned();
+        // A copy's metadata names the original's files, which its commits and clean-ups would change.
+        let holds = |folder: &str| lies_within(&without_links(&location), &without_links(folder));
+        let is_relative = local_path(&folder).is_ok_and(|folder| folder.is_relative());
+        if is_relative || !(holds(&folder) || holds(&file.metadata_folder())) {
+            return Err(Error::invalid(format!(
+                "cannot register {location}: it says that its table is at {folder}"
+            ))
+            .with_hint("a table that was moved can be copied with CREATE TABLE ... AS SELECT"));
+        }
+        Ok((Entry::Iceberg { metadata_location: location }, folder))
     }
 
     pub(super) async fn stage_new(

@@ -10,5 +10,6 @@ mod namespaces;
 mod paths;
 mod purge;
 mod races;
+mod registration;
 mod tables;
 mod workspace;

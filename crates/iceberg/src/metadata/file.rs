@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use rowmark_table::{Cache, Environment, Error, Result};
 
 use super::{JsonObject, MetadataLogEntry, TableMetadata};
-use crate::properties::CommitSettings;
+use crate::properties::{CommitSettings, metadata_folder};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -44,6 +44,11 @@ impl MetadataFile {
         self.metadata.location.trim_end_matches('/')
     }
 
+    /// The folder that the table writes its metadata to.
+    pub fn metadata_folder(&self) -> String {
+        metadata_folder(&self.metadata)
+    }
+
     /// Reads a file that a catalog names, through the cache: such a name is never used twice.
     pub async fn load(location: &str, env: &Environment) -> Result<Arc<Self>> {
         let read = async {
@@ -52,6 +57,13 @@ impl MetadataFile {
             Ok((file, size))
         };
         env.cache.get_or_load(location, read).await
+    }
+
+    /// The same, for a file that is new to the catalog: its name may have been another's before.
+    pub async fn reload(location: &str, env: &Environment) -> Result<Arc<Self>> {
+        let file = Arc::new(Self::read(location, env).await?);
+        file.remember(&env.cache);
+        Ok(file)
     }
 
     pub(crate) async fn read(location: &str, env: &Environment) -> Result<Self> {
@@ -95,7 +107,8 @@ impl MetadataFile {
     }
 }
 
-pub(crate) fn is_metadata_file(location: &str) -> bool {
+/// Goes by the name alone.
+pub fn is_metadata_file(location: &str) -> bool {
     location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz")
 }
 

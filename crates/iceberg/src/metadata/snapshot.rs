@@ -1,14 +1,11 @@
-//! Snapshots, the references to them, and the two logs.
+//! Snapshots, and the two logs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JsonObject, NO_SNAPSHOT, TableMetadata, or_empty};
-
-pub(crate) const MAIN_BRANCH: &str = "main";
-const BRANCH: &str = "branch";
+use super::{JsonObject, MAIN_BRANCH, NO_SNAPSHOT, TableMetadata, or_empty};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,24 +35,13 @@ pub(crate) struct StoredSnapshot {
     pub other: JsonObject,
 }
 
-/// A branch or a tag.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) struct Reference {
-    pub snapshot_id: i64,
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(flatten)]
-    other: JsonObject,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) struct SnapshotLogEntry {
     pub timestamp_ms: i64,
     pub snapshot_id: i64,
     #[serde(flatten)]
-    other: JsonObject,
+    pub(super) other: JsonObject,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,12 +65,6 @@ impl StoredSnapshot {
     }
 }
 
-impl Reference {
-    pub fn is_branch(&self) -> bool {
-        self.kind.eq_ignore_ascii_case(BRANCH)
-    }
-}
-
 impl TableMetadata {
     pub fn current_id(&self) -> Option<i64> {
         let main = || self.refs.get(MAIN_BRANCH).map(|main| main.snapshot_id);
@@ -99,12 +79,6 @@ impl TableMetadata {
         self.snapshots.iter().rfind(|snapshot| snapshot.snapshot_id == id)
     }
 
-    /// The branches other than the main one.
-    pub fn side_branches(&self) -> impl Iterator<Item = &str> {
-        let branches = self.refs.iter().filter(|(name, it)| it.is_branch() && *name != MAIN_BRANCH);
-        branches.map(|(name, _)| name.as_str())
-    }
-
     /// The snapshot `id`, its parent and so on, as far as the line is unbroken.
     pub fn ancestors(&self, id: Option<i64>) -> impl Iterator<Item = i64> {
         let snapshots = self.snapshots.iter();
@@ -114,33 +88,18 @@ impl TableMetadata {
         std::iter::successors(id, move |id| *parents.get(id)?).take(self.snapshots.len() + 1)
     }
 
-    /// Whether the current snapshot is `ancestor`, or comes from it.
-    pub fn descends_from(&self, ancestor: i64) -> bool {
-        self.ancestors(self.current_id()).any(|id| id == ancestor)
+    /// Whether the snapshot `id` is `ancestor`, or comes from it.
+    pub fn descends_from(&self, id: Option<i64>, ancestor: i64) -> bool {
+        self.ancestors(id).any(|id| id == ancestor)
     }
 
-    /// Adds a snapshot, and moves the main branch to it.
-    pub fn advance(&mut self, snapshot: StoredSnapshot) {
+    /// Adds a snapshot, and moves `branch` to it.
+    pub fn advance(&mut self, branch: &str, snapshot: StoredSnapshot) {
         self.last_sequence_number = snapshot.sequence_number;
         if let Some((first, count)) = snapshot.first_row_id.zip(snapshot.added_rows) {
             self.next_row_id = Some(first + count);
         }
-        self.move_main_branch(snapshot.snapshot_id, snapshot.timestamp_ms);
+        self.move_reference(branch, snapshot.snapshot_id, snapshot.timestamp_ms);
         self.snapshots.push(Arc::new(snapshot));
-    }
-
-    /// Leaves the sequence number and the next row id as they are, even if it goes back.
-    pub fn move_main_branch(&mut self, snapshot_id: i64, timestamp_ms: i64) {
-        self.current_snapshot_id = Some(snapshot_id);
-        let branch = Reference { snapshot_id, kind: BRANCH.into(), other: JsonObject::new() };
-        self.refs.entry(MAIN_BRANCH.into()).or_insert(branch).snapshot_id = snapshot_id;
-        let other = JsonObject::new();
-        self.snapshot_log.push(SnapshotLogEntry { timestamp_ms, snapshot_id, other });
-    }
-
-    /// Leaves the table without rows, and with its history.
-    pub fn remove_main_branch(&mut self) {
-        self.refs.remove(MAIN_BRANCH);
-        self.current_snapshot_id = None;
     }
 }

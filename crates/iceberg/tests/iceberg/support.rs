@@ -254,6 +254,7 @@ impl Lake {
 /// A statement over files that it knows by name.
 #[derive(Clone, Default)]
 pub struct Edit {
+    at: AsOf,
     filter: Option<Filter>,
     alterations: Vec<Alteration>,
     /// Without its removals and marks.
@@ -270,6 +271,10 @@ impl Edit {
     pub fn add(mut self, file: DataFile) -> Self {
         self.change.add.push(file);
         self
+    }
+
+    pub fn on(self, branch: &str) -> Self {
+        Self { at: AsOf::Reference(branch.into()), ..self }
     }
 
     pub fn altering(self, alterations: impl Into<Vec<Alteration>>) -> Self {
@@ -291,7 +296,7 @@ impl Edit {
     }
 
     async fn propose(self, lake: Lake) -> Result<Proposal> {
-        let mut base = lake.at(AsOf::Head).await?;
+        let mut base = lake.at(self.at).await?;
         if !self.alterations.is_empty() {
             base = base.alter(&self.alterations, NameCase::Ignore)?;
         }

@@ -64,12 +64,21 @@ impl Execution {
             _ => Err(Error::invalid("TIMESTAMP AS OF must not be NULL")),
         }
     }
-}
 
-impl Restorer<'_> {
+    /// Refuses a draft that brings back files which are gone.
+    pub(crate) async fn check_restorable(
+        &self,
+        head: &dyn Snapshot,
+        draft: &dyn Snapshot,
+    ) -> Result<()> {
+        let before = head.plan(&Filter::True).await?.files;
+        let after = draft.plan(&Filter::True).await?.files;
+        self.check_present(&head.info().name, &only_in(&after, &before)).await
+    }
+
     /// A clean-up may have deleted files that only the history still names.
     async fn check_present(&self, table: &str, files: &[&LiveFile]) -> Result<()> {
-        let storage = &self.execution.scope.env.storage;
+        let storage = &self.scope.env.storage;
         let paths: BTreeSet<&str> = files.iter().flat_map(|live| paths_of(live)).collect();
         let lookups: Vec<_> = paths
             .into_iter()
@@ -98,7 +107,7 @@ impl Drafter for Restorer<'_> {
         let before = head.plan(&Filter::True).await?.files;
         let after = draft.plan(&Filter::True).await?.files;
         let (removed, restored) = (only_in(&before, &after), only_in(&after, &before));
-        self.check_present(&head.info().name, &restored).await?;
+        self.execution.check_present(&head.info().name, &restored).await?;
         *self.counts.lock() = [
             bytes(&after),
             after.len() as u64,

@@ -8,19 +8,11 @@ use crate::{AlterStep, AlterTable, Define};
 const REFUSED: &[&str] = &[
     "ADD FOREIGN KEY",
     "ADD PRIMARY KEY",
-    "CREATE BRANCH",
-    "CREATE OR REPLACE BRANCH",
-    "CREATE OR REPLACE TAG",
-    "CREATE TAG",
-    "DROP BRANCH",
     "DROP FEATURE",
     "DROP IDENTIFIER FIELDS",
-    "DROP TAG",
     "PARTITION",
     "RECOVER PARTITIONS",
-    "REPLACE BRANCH",
     "REPLACE COLUMNS",
-    "REPLACE TAG",
     "SET IDENTIFIER FIELDS",
     "SET LOCATION",
     "SET SERDE",
@@ -33,6 +25,9 @@ impl Cursor<'_> {
         self.expect("TABLE")?;
         let name = self.name()?;
         self.refuse("ALTER TABLE ...", REFUSED)?;
+        if let Some(statement) = self.alter_reference(&name)? {
+            return Ok(Define::AlterReference(statement));
+        }
         let steps = if self.eat("ADD") {
             self.add()?
         } else if self.eat("DROP") {

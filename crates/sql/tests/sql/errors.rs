@@ -3,7 +3,7 @@ use rowmark_table::{Error, ErrorKind};
 
 /// The error of `sql`, and the text that it points at.
 #[track_caller]
-fn failure(sql: &str) -> (Error, String) {
+pub fn failure(sql: &str) -> (Error, String) {
     let error = parse(sql).expect_err(sql);
     let culprit = error.place().map(|place| {
         let line = sql.lines().nth(place.line - 1).unwrap();
@@ -95,10 +95,8 @@ fn what_cannot_be_meant_is_an_error_at_its_place() {
 #[test]
 fn what_would_be_ignored_is_refused_by_name() {
     for (sql, name) in [
-        ("CALL local.system.expire_snapshots('t')", "CALL"),
-        ("OPTIMIZE t", "OPTIMIZE"),
-        ("VACUUM t RETAIN 0 HOURS", "VACUUM"),
-        ("REORG TABLE t APPLY (PURGE)", "REORG"),
+        ("VACUUM t USING INVENTORY files", "USING INVENTORY"),
+        ("REORG TABLE t APPLY (UPGRADE UNIFORM (ICEBERG_COMPAT_VERSION = 2))", "UPGRADE UNIFORM"),
         ("BEGIN", "BEGIN"),
         ("CONVERT TO DELTA parquet.`/x`", "CONVERT TO DELTA"),
         ("GENERATE symlink_format_manifest FOR TABLE t", "GENERATE"),
@@ -115,7 +113,7 @@ fn what_would_be_ignored_is_refused_by_name() {
         ("ALTER TABLE t ADD CONSTRAINT c CHECK (a > 0) NOT ENFORCED", "NOT ENFORCED"),
         ("FROM t SELECT a", "FROM"),
         ("CREATE TABLE t (a VARIANT)", "VARIANT"),
-        ("ALTER TABLE t CREATE BRANCH b", "CREATE BRANCH"),
+        ("ALTER TABLE t SET IDENTIFIER FIELDS a", "SET IDENTIFIER FIELDS"),
         ("ALTER TABLE t ALTER COLUMN a SYNC IDENTITY", "SYNC IDENTITY"),
         ("ALTER TABLE t DROP PARTITION (a = 1)", "DROP PARTITION"),
         ("TRUNCATE TABLE t PARTITION (a = 1)", "PARTITION"),
@@ -143,6 +141,11 @@ fn a_statement_cut_anywhere_parses_or_fails_with_a_place() {
         "ALTER TABLE t REPLACE PARTITION FIELD days(ts) WITH hours(ts) AS h",
         "CREATE TABLE t (a LONG GENERATED ALWAYS AS IDENTITY (START WITH -1), b INT GENERATED ALWAYS AS (`é` + 1))",
         "RESTORE TABLE t TO FOR VERSION AS OF 'é'",
+        "ALTER TABLE t CREATE OR REPLACE BRANCH b AS OF VERSION 1 RETAIN 1 DAYS WITH SNAPSHOT RETENTION 2 SNAPSHOTS 3 HOURS",
+        "CALL system.p('é', options => map('a', 'b'))",
+        "OPTIMIZE t FULL WHERE a = 1 ZORDER BY (a, b)",
+        "REORG TABLE t WHERE a = 1 APPLY (PURGE)",
+        "VACUUM t LITE RETAIN 1.5 HOURS DRY RUN",
         "SET é.`x` = 'é' é\n é",
     ] {
         for (end, _) in sql.char_indices().skip(1) {
