@@ -68,6 +68,10 @@ fn describe(progress: Progress) -> String {
             DecimalBytes(bytes_written)
         ));
     }
+    if progress.files_to_delete > 0 {
+        let [done, all] = [progress.files_deleted, progress.files_to_delete].map(HumanCount);
+        parts.push(format!("deleted {done} of {all} files"));
+    }
     parts.push("Ctrl-C cancels".into());
     parts.join("; ")
 }

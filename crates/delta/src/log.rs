@@ -3,6 +3,7 @@
 mod listing;
 mod replay;
 mod stamp;
+pub(crate) mod trim;
 
 use std::sync::Arc;
 
@@ -83,6 +84,12 @@ impl Log {
 
     pub async fn commit(&self, version: i64) -> Result<Actions> {
         self.json_actions(&commit_name(version), version).await
+    }
+
+    pub async fn commit_if_present(&self, version: i64) -> Result<Option<Actions>> {
+        let Some(content) = self.commit_content(version).await? else { return Ok(None) };
+        let location = self.commit_location(version);
+        blocking(move || Actions::parse(&content, &location, version).map(Some)).await
     }
 
     pub async fn json_actions(&self, name: &str, version: i64) -> Result<Actions> {

@@ -35,12 +35,6 @@ pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Where Hadoop keeps its checksum of a file on a local disk.
-pub(crate) fn hadoop_checksum(location: &str) -> String {
-    let (folder, name) = location.rsplit_once('/').unwrap_or((".", location));
-    format!("{folder}/.{name}.crc")
-}
-
 fn has_scheme(uri: &str) -> bool {
     uri.split_once(":/").is_some_and(|(scheme, _)| {
         scheme.starts_with(|first: char| first.is_ascii_alphabetic())

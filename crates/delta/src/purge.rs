@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{Environment, Error, Result, Storage};
+use rowmark_table::{Environment, Error, Result, Storage, hadoop_checksum};
 
-use crate::action::{Actions, FileAction};
+use crate::action::Actions;
+use crate::checkpoint;
+use crate::cleaning::files_of;
 use crate::log::{CONCURRENT_READS, LAST_CHECKPOINT, Log, SIDECARS, is_damage, version_of};
-use crate::{checkpoint, paths};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -28,13 +29,17 @@ impl Purge {
         // A feature that we do not know may have files of its own, or share the table's.
         let is_ours_to_delete = match log.head().await {
             Err(error) if is_damage(&error) => Ok(()),
-            head => head.and_then(|head| head.definition.check_writable()),
+            head => head.and_then(|head| {
+                let properties = head.definition.metadata.properties();
+                properties.check_allows_deleting_files(&format!("purge {name}"))?;
+                head.definition.check_writable()
+            }),
         };
         let hint = "DROP TABLE without PURGE leaves the files";
         is_ours_to_delete.map_err(|error: Error| error.with_hint(hint))?;
 
         let mut named = named_files(&log).await?;
-        named.extend(named.iter().map(|file| paths::hadoop_checksum(file)).collect_vec());
+        named.extend(named.iter().map(|file| hadoop_checksum(file)).collect_vec());
         let mut purge = Self { data: Vec::new(), log: Vec::new(), storage: env.storage.clone() };
         let log_folder = format!("{}/", log.folder());
         // Only what a listing finds, so that neither `..` nor a link leads out of the folder.
@@ -66,7 +71,9 @@ async fn named_files(log: &Log) -> Result<HashSet<String>> {
     let mut named = HashSet::new();
     let mut note = |read: Result<Actions>| match read {
         Err(error) if is_damage(&error) => Ok(()),
-        read => read.map(|actions| named.extend(files_of(&actions, &log.root))),
+        read => read.map(|actions| {
+            named.extend(files_of(&actions, &log.root).into_iter().flatten().map(|(it, _)| it));
+        }),
     };
     let commits = listing.commits.iter().map(|(version, file)| (file, *version));
     let compactions = listing.compactions.iter().map(|it| (&it.file, it.last));
@@ -79,20 +86,6 @@ async fn named_files(log: &Log) -> Result<HashSet<String>> {
         note(checkpoint::read(log, checkpoint).await)?;
     }
     Ok(named)
-}
-
-fn files_of(actions: &Actions, root: &str) -> Vec<String> {
-    let mut files = Vec::new();
-    for action in &actions.files {
-        let (path, vector) = match action {
-            FileAction::Add(add) => (&add.path, &add.deletion_vector),
-            FileAction::Remove(remove) => (&remove.path, &remove.deletion_vector),
-        };
-        files.extend(paths::resolve(root, path));
-        files.extend(vector.as_ref().and_then(|vector| vector.location(root).ok()?));
-    }
-    files.extend(actions.feed_paths.iter().flat_map(|path| paths::resolve(root, path)));
-    files
 }
 
 /// `path` is relative to the log's folder. Checksums and unfinished files are hidden.

@@ -40,7 +40,7 @@ impl DeltaSnapshot {
         Arc::new(Self { info, log, view, is_present })
     }
 
-    fn draft(&self, view: View) -> Result<Arc<dyn Snapshot>> {
+    pub fn draft(&self, view: View) -> Result<Arc<dyn Snapshot>> {
         view.definition.check_writable()?;
         Ok(Self::build(self.log.clone(), view, true))
     }
@@ -100,7 +100,7 @@ impl Snapshot for DeltaSnapshot {
     fn unproven(&self) -> Vec<Constraint> {
         let definition = &self.view.definition;
         match self.view.intent {
-            None | Some(Intent::Restore { .. }) => Vec::new(),
+            None | Some(Intent::Restore { .. } | Intent::Record(_)) => Vec::new(),
             Some(Intent::Create | Intent::Replace) => definition.unproven(None),
             Some(Intent::Alter(_)) => definition.unproven(self.view.base_definition()),
         }

@@ -6,6 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{Alteration, AsOf, Delete, ErrorKind, Result};
 
+use crate::cleaning::Record;
 use crate::definition::Definition;
 use crate::log::{CONCURRENT_READS, Log};
 use crate::state::{Files, State};
@@ -27,6 +28,7 @@ pub(crate) enum Intent {
     Replace,
     Alter(Vec<Alteration>),
     Restore { version: i64, time_ms: Option<i64> },
+    Record(Record),
 }
 
 impl View {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_spark::Semantics;
 use rowmark_sql::{Name, ast};
-use rowmark_table::{Result, Table, WriteMode};
+use rowmark_table::{MetadataTable, Result, Table, WriteMode};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Files, Progress};
@@ -55,6 +55,12 @@ pub enum Source {
     Table {
         id: String,
         table: Arc<dyn Table>,
+    },
+    /// A metadata table of the table `id`.
+    Metadata {
+        id: String,
+        table: Arc<dyn Table>,
+        kind: MetadataTable,
     },
     View(View),
     Files(Files),

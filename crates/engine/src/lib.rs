@@ -8,6 +8,7 @@ mod dml;
 mod engine;
 mod explain;
 mod files;
+mod metadata_tables;
 mod parquet_bounds;
 mod progress;
 mod run;

@@ -8,6 +8,8 @@ pub struct Progress {
     pub(crate) rows_scanned: Counter,
     pub(crate) rows_written: Counter,
     pub(crate) bytes_written: Counter,
+    files_to_delete: Counter,
+    files_deleted: Counter,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +20,8 @@ pub struct ProgressCounts {
     pub rows_scanned: u64,
     pub rows_written: u64,
     pub bytes_written: u64,
+    pub files_to_delete: u64,
+    pub files_deleted: u64,
 }
 
 #[derive(Debug, Default)]
@@ -30,7 +34,17 @@ impl Progress {
             rows_scanned: self.rows_scanned.get(),
             rows_written: self.rows_written.get(),
             bytes_written: self.bytes_written.get(),
+            files_to_delete: self.files_to_delete.get(),
+            files_deleted: self.files_deleted.get(),
         }
+    }
+
+    pub fn plan_deletions(&self, files: u64) {
+        self.files_to_delete.add(files);
+    }
+
+    pub fn count_deletion(&self) {
+        self.files_deleted.add(1);
     }
 }
 

@@ -87,7 +87,7 @@ impl Upkeep<'_> {
     /// For each of `files`, the rows that any delete kills.
     pub async fn dead_rows(&self, files: &[LiveFile]) -> Result<Vec<Arc<RowSet>>> {
         let rows = alive_in(&self.run, files.to_vec()).await?;
-        let rows = with_equality_deletes(&self.run, &self.target.table, rows).await?;
+        let rows = with_equality_deletes(&self.run.state, &self.target.table, rows).await?;
         Ok(rows.into_iter().map(|it| it.except).collect())
     }
 

@@ -1,7 +1,5 @@
 //! The table properties that only Iceberg has.
 
-use std::collections::BTreeMap;
-
 use rowmark_table::{Properties, Result};
 
 use crate::metadata::TableMetadata;
@@ -47,10 +45,6 @@ impl CommitSettings {
             merge_count: merges.then_some(count.unwrap_or(100) as usize),
         })
     }
-}
-
-pub(crate) fn allows_deleting_files(properties: &BTreeMap<String, String>) -> Result<bool> {
-    Ok(Properties(properties).flag("gc.enabled")?.unwrap_or(true))
 }
 
 pub(crate) fn data_folder(metadata: &TableMetadata) -> String {

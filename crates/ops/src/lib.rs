@@ -5,3 +5,4 @@
 pub mod cleanup;
 pub mod compaction;
 pub mod deletes;
+pub mod manifests;

@@ -25,6 +25,10 @@ pub struct Progress {
     pub rows_written: u64,
     /// Bytes of new data files.
     pub bytes_written: u64,
+    /// Files that a clean-up has found it can delete.
+    pub files_to_delete: u64,
+    /// How many of those are gone.
+    pub files_deleted: u64,
 }
 
 impl Control {
@@ -35,7 +39,8 @@ impl Control {
 
     /// Makes the statement, or the stream of its rows, fail with
     /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled), leaving the table as it was. A write
-    /// whose commit is already on its way finishes instead, and returns as usual.
+    /// whose commit is already on its way finishes instead, and returns as usual. A clean-up
+    /// that has begun to delete stops, and its error says how far it got.
     pub fn cancel(&self) {
         self.cancel.cancel();
     }
@@ -48,6 +53,8 @@ impl Control {
             rows_scanned: counts.rows_scanned,
             rows_written: counts.rows_written,
             bytes_written: counts.bytes_written,
+            files_to_delete: counts.files_to_delete,
+            files_deleted: counts.files_deleted,
         }
     }
 }

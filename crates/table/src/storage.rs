@@ -2,7 +2,9 @@
 
 mod local;
 mod locations;
+mod spellings;
 mod staging;
+mod walk;
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -11,8 +13,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 pub use local::{LocalStorage, local_path};
-pub use locations::{absolute_location, lies_within};
+pub use locations::{absolute_location, hadoop_checksum, lies_within};
+pub use spellings::{Normal, Spellings};
 pub(crate) use staging::Staging;
+pub use walk::{Stored, StoredKind};
 
 use crate::{Attempt, Result};
 
@@ -57,6 +61,29 @@ pub trait Storage: Debug + Send + Sync {
     /// The files directly in `folder` whose names sort at or after `first`, in that order. One
     /// that appears meanwhile may be left out, even if a later one is not.
     async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>>;
+
+    /// Like [`list`](Self::list), with ages and folders if the store has them. A folder comes after
+    /// all that is in it, and no link is followed.
+    async fn walk(&self, folder: &str) -> Result<Vec<Stored>> {
+        let ageless =
+            |location| Stored { location, kind: StoredKind::File, size: 0, modified_ms: None };
+        Ok(self.list(folder).await?.into_iter().map(ageless).collect())
+    }
+
+    /// Succeeds also if the folder is not empty, or not there.
+    async fn delete_if_empty(&self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Also deletes the hidden checksum that Hadoop keeps beside a local file.
+pub async fn delete_with_checksum(storage: &dyn Storage, location: &str) -> Result<()> {
+    let checksum = hadoop_checksum(location);
+    // It may have a name that is too long for any file.
+    if local_path(location).is_ok() && storage.size(&checksum).await.is_ok() {
+        storage.delete(&checksum).await?;
+    }
+    storage.delete(location).await
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,10 +19,7 @@ fn a_name_is_completed_by_the_catalog_and_the_current_namespace() {
         assert_eq!(home.rows(sql), json!([{"n": n}]), "{sql}");
     }
     assert_has(&home.error("SELECT * FROM local.t"), "did you mean `local.default.t`");
-    assert_has(
-        &home.error("SELECT * FROM db.t.snapshots"),
-        "metadata table `snapshots` is not supported",
-    );
+    assert_has(&home.error("SELECT * FROM db.t.snapshot"), "did you mean `snapshots`");
 }
 
 #[test]

@@ -69,6 +69,7 @@ impl Provenance<'_> {
             (Some(Intent::Restore { version, .. }), _) => {
                 ("RESTORE", vec![("version", version.to_string())])
             }
+            (Some(Intent::Record(record)), _) => (record.operation, record.parameters.clone()),
             (Some(Intent::Alter(alterations)), Operation::Define) => alteration(alterations),
             (_, Operation::Delete) => ("DELETE", Vec::new()),
             (_, Operation::Update) => ("UPDATE", Vec::new()),
@@ -102,6 +103,9 @@ impl Provenance<'_> {
     }
 
     fn metrics(&self) -> BTreeMap<&'static str, u64> {
+        if let Some(Intent::Record(record)) = &self.view.intent {
+            return record.metrics.clone();
+        }
         if !matches!(self.view.intent, Some(Intent::Restore { .. })) {
             return self.change.metrics();
         }

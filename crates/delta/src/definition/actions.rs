@@ -60,7 +60,7 @@ impl Metadata {
         Self { id, created_time: Some(created_ms), ..Self::default() }
     }
 
-    pub(super) fn properties(&self) -> Properties<'_> {
+    pub fn properties(&self) -> Properties<'_> {
         Properties(&self.configuration)
     }
 

@@ -34,6 +34,8 @@ pub(super) const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
 pub(super) const STATS_AS_JSON: &str = "delta.checkpoint.writeStatsAsJson";
 pub(super) const STATS_AS_STRUCT: &str = "delta.checkpoint.writeStatsAsStruct";
 pub(super) const TOMBSTONE_RETENTION: &str = "delta.deletedFileRetentionDuration";
+pub(super) const LOG_RETENTION: &str = "delta.logRetentionDuration";
+pub(super) const LOG_CLEANUP: &str = "delta.enableExpiredLogCleanup";
 pub(super) const TRANSACTION_RETENTION: &str = "delta.setTransactionRetentionDuration";
 pub(super) const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
 pub(super) const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
@@ -66,6 +68,8 @@ const KEYS: &[(&str, Kind)] = &[
     (STATS_AS_JSON, Flag),
     (STATS_AS_STRUCT, Flag),
     (TOMBSTONE_RETENTION, Interval),
+    (LOG_RETENTION, Interval),
+    (LOG_CLEANUP, Flag),
     (TRANSACTION_RETENTION, Interval),
     (INDEXED_COLUMNS, Number(-1, i32::MAX)),
     (STATS_COLUMNS, ColumnList),
@@ -76,11 +80,9 @@ const KEYS: &[(&str, Kind)] = &[
     (CODEC, Compression),
     (TARGET_FILE_SIZE, Size),
     // Only other engines act on these.
-    ("delta.logRetentionDuration", Interval),
     ("delta.checkpointRetentionDuration", Interval),
     ("delta.sampleRetentionDuration", Interval),
     ("delta.dropFeatureTruncateHistory.retentionDuration", Interval),
-    ("delta.enableExpiredLogCleanup", Flag),
     ("delta.enableFullRetentionRollback", Flag),
     ("delta.enableVariantShredding", Flag),
     ("delta.randomizeFilePrefixes", Flag),

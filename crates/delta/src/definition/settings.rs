@@ -6,6 +6,7 @@ use super::columns::Mapping;
 use super::{Definition, damaged, features, keys};
 
 const WEEK_MS: i64 = 7 * 86_400_000;
+const MONTH_MS: i64 = 30 * 86_400_000;
 
 /// To take a bad value of one of these for `false` could break a promise to other engines.
 const PROMISES: [&str; 6] = [
@@ -66,6 +67,20 @@ impl Definition {
             commit_timestamps,
             timestamps_since: since.filter(|_| commit_timestamps),
         }
+    }
+
+    /// This and the next two decide what is deleted, so a bad value is an error.
+    pub fn file_retention_ms(&self) -> Result<i64> {
+        let chosen = keys::interval_ms(self.metadata.properties(), keys::TOMBSTONE_RETENTION)?;
+        Ok(chosen.unwrap_or(WEEK_MS))
+    }
+
+    pub fn log_retention_ms(&self) -> Result<i64> {
+        Ok(keys::interval_ms(self.metadata.properties(), keys::LOG_RETENTION)?.unwrap_or(MONTH_MS))
+    }
+
+    pub fn allows_log_cleanup(&self) -> Result<bool> {
+        Ok(self.metadata.properties().flag(keys::LOG_CLEANUP)?.unwrap_or(true))
     }
 
     /// Refuses by name a protocol or feature under which we may commit nothing at all.

@@ -132,7 +132,7 @@ pub(crate) async fn alive_in(run: &Run<'_>, files: Vec<LiveFile>) -> Result<Vec<
 }
 
 async fn inputs(run: &Run<'_>, target: &Target, rows: Vec<FileRows>) -> Result<Vec<Input>> {
-    let rows = with_equality_deletes(run, &target.table, rows).await?.into_iter();
+    let rows = with_equality_deletes(&run.state, &target.table, rows).await?.into_iter();
     Ok(rows
         .map(|it| Input { file: it.file, dead: it.except, changed: RowSet::default() })
         .collect())

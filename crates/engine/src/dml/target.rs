@@ -49,6 +49,9 @@ impl Target {
                 Source::Table { id, table } => {
                     Self::new(run.pin(&id, table.as_ref(), &AsOf::Head).await?)
                 }
+                Source::Metadata { .. } => Err(Error::invalid(format!(
+                    "{name} is a metadata table, and can only be queried"
+                ))),
                 Source::View(_) => {
                     Err(Error::invalid(format!("{name} is a view, and only tables can be changed")))
                 }

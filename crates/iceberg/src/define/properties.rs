@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rowmark_table::{Error, Properties, Result};
 
 use super::Editor;
+use crate::cleaning::Policy;
 use crate::metadata::{NEWEST_FORMAT_VERSION, TableMetadata};
-use crate::properties::{CURRENT_SNAPSHOT_ID, FORMAT_VERSION, allows_deleting_files};
+use crate::properties::{CURRENT_SNAPSHOT_ID, FORMAT_VERSION};
 use crate::write_rules::{self, METRICS_PREFIX};
 
 /// Engines show these as properties, but derive them from the metadata.
@@ -31,7 +32,8 @@ impl Editor {
         properties.remove(FORMAT_VERSION);
         properties.keys().try_for_each(|key| refuse_reserved(key))?;
         self.check_metrics_columns(Properties(&properties))?;
-        allows_deleting_files(&properties)?;
+        Properties(&properties).allows_deleting_files()?;
+        Policy::of(Properties(&properties))?;
 
         let check = |metadata: &TableMetadata| write_rules::from_properties(metadata, &self.schema);
         let was_sound = check(&self.metadata).is_ok();

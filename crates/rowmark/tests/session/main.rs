@@ -4,14 +4,18 @@
 
 #[macro_use]
 mod configuration;
+mod iceberg_files;
 mod intercept;
 mod warehouse;
 
 mod damage;
+mod delete_files;
 mod effort;
 mod history;
 mod interruptions;
 mod large;
+mod metadata_tables;
 mod races;
 mod random;
+mod references;
 mod sql_files;

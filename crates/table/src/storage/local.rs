@@ -10,7 +10,8 @@ use std::time::UNIX_EPOCH;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Listed, Storage, Upload};
+use super::walk::walk_into;
+use super::{Listed, Storage, Stored, Upload};
 use crate::{Attempt, Error, Result};
 
 #[derive(Debug)]
@@ -124,6 +125,23 @@ impl Storage for LocalStorage {
         })
         .await
     }
+
+    async fn walk(&self, folder: &str) -> Result<Vec<Stored>> {
+        let prefix = folder.trim_end_matches('/').to_owned();
+        blocking("list", folder, move |path| {
+            let mut found = Vec::new();
+            walk_into(&mut found, path, &prefix).map(|()| found)
+        })
+        .await
+    }
+
+    async fn delete_if_empty(&self, folder: &str) -> Result<()> {
+        blocking("delete", folder, |path| match fs::remove_dir(path) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+            removed => if_present(removed).map(drop),
+        })
+        .await
+    }
 }
 
 /// Opens the file for each step, so that a write to many partitions holds no descriptors.
@@ -174,10 +192,13 @@ fn read_range(file: &mut File, size: u64, range: Range<u64>) -> io::Result<Bytes
 }
 
 fn create_file(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent() {
-        create_folder(folder)?;
-    }
-    File::create_new(path)
+    let create = || {
+        path.parent().map_or(Ok(()), create_folder)?;
+        File::create_new(path)
+    };
+    // A clean-up may delete the folders, one after the other, while they are still empty.
+    let mut tries = path.ancestors().filter_map(|_| if_present(create()).transpose());
+    tries.next().unwrap_or_else(create)
 }
 
 /// Writes `content` under a new, hidden name in the folder of `path`.
@@ -221,11 +242,11 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(Path::new(".").join(folder))?.sync_all() } else { Ok(()) }
 }
 
-fn entries(folder: &Path) -> io::Result<impl Iterator<Item = io::Result<fs::DirEntry>>> {
+pub(super) fn entries(folder: &Path) -> io::Result<impl Iterator<Item = io::Result<fs::DirEntry>>> {
     Ok(if_present(fs::read_dir(folder))?.into_iter().flatten())
 }
 
-fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
@@ -234,10 +255,14 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 
 /// `None` for a folder, and for a file that has gone since its folder was read.
 fn listed(name: String, path: &Path) -> io::Result<Option<Listed>> {
-    Ok(if_present(fs::metadata(path))?.filter(fs::Metadata::is_file).map(|status| {
-        let modified = status.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Listed { name, size: status.len(), modified_ms: modified.map(|it| it.as_millis() as i64) }
-    }))
+    let status = if_present(fs::metadata(path))?.filter(fs::Metadata::is_file);
+    Ok(status.map(|status| Listed { name, size: status.len(), modified_ms: modified_ms(&status) }))
+}
+
+/// File systems that keep no times answer with the epoch.
+pub(super) fn modified_ms(status: &fs::Metadata) -> Option<i64> {
+    let modified = status.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    i64::try_from(modified.as_millis()).ok().filter(|millis| *millis > 0)
 }
 
 fn list_into(files: &mut Vec<String>, folder: &Path, prefix: &str) -> io::Result<()> {

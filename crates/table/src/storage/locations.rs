@@ -38,3 +38,9 @@ pub fn lies_within(location: &str, folder: &str) -> bool {
     let rest = location.strip_prefix(&folder).ok().filter(|_| folder.components().next().is_some());
     rest.is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))
 }
+
+/// Where Hadoop keeps its checksum of a file on a local disk.
+pub fn hadoop_checksum(location: &str) -> String {
+    let (folder, name) = location.rsplit_once('/').unwrap_or((".", location));
+    format!("{folder}/.{name}.crc")
+}

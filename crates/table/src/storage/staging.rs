@@ -11,7 +11,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use super::{Listed, Storage, Upload};
+use super::{Listed, Storage, Stored, Upload};
 use crate::{Attempt, Error, Result};
 
 const CONCURRENT_DELETES: usize = 16;
@@ -136,6 +136,14 @@ impl Storage for Staging {
 
     async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
         self.storage.list_from(folder, first).await
+    }
+
+    async fn walk(&self, folder: &str) -> Result<Vec<Stored>> {
+        self.storage.walk(folder).await
+    }
+
+    async fn delete_if_empty(&self, folder: &str) -> Result<()> {
+        self.storage.delete_if_empty(folder).await
     }
 }
 

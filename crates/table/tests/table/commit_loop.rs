@@ -46,7 +46,24 @@ impl Proposer for Scripted {
     }
 }
 
-impl Cleaning for Scripted {}
+#[async_trait]
+impl Cleaning for Scripted {
+    fn cleaning_rules(&self) -> Result<CleaningRules> {
+        unreachable!()
+    }
+
+    async fn expiry(&self, _: &Retention) -> Result<Expiry> {
+        unreachable!()
+    }
+
+    async fn released_files(&self, _: &Expiry) -> Result<Vec<NamedFile>> {
+        unreachable!()
+    }
+
+    async fn needed_files(&self, _: Horizon) -> Result<Vec<String>> {
+        unreachable!()
+    }
+}
 
 #[async_trait]
 impl Inspection for Scripted {
