@@ -204,6 +204,7 @@ impl Scope {
         };
         if is_owned && METADATA_TABLES.split(' ').any(|known| known == last) {
             Error::unsupported(format!("the metadata table `{last}` is not supported"))
+                .with_hint("DESCRIBE HISTORY and DESCRIBE DETAIL tell about a table")
         } else if is_owned
             && ["branch_", "tag_", "snapshot_id_", "at_timestamp_"]
                 .iter()

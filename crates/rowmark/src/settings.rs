@@ -6,6 +6,7 @@ use arrow::array::timezone::Tz;
 use rowmark_table::{Error, NameCase, Result, UTC, nearest_name};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
+const AUTO_MERGE: &str = "spark.databricks.delta.schema.autoMerge.enabled";
 const TABLE_DECIDES: &str = "table";
 
 #[derive(Clone, Debug, Default)]
@@ -136,6 +137,9 @@ fn inert_warning(key: &str, value: &str) -> Option<String> {
                  division by zero and bad casts are errors"
             )
         });
+    }
+    if key.eq_ignore_ascii_case(AUTO_MERGE) {
+        return Some(format!("{key} has no effect in rowmark; use MERGE WITH SCHEMA EVOLUTION"));
     }
     let near = nearest_name(key, keys()).map(|near| format!("; did you mean `{near}`?"));
     Some(format!("{key} has no effect in rowmark{}", near.unwrap_or_default()))

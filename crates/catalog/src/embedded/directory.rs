@@ -99,6 +99,7 @@ impl Directory {
     pub fn find_table(&self, name: &TableName, case: NameCase) -> Result<Option<&Row>> {
         let namespace = self.spelling(&name.namespace, case)?;
         let siblings = self.tables().filter(|row| row.name.namespace == namespace);
+        let siblings = siblings.dedup_by(|one, other| one.has_name_of(other));
         let Some(found) = pick(&name.name, siblings, |row| &row.name.name, case)? else {
             return Ok(None);
         };
@@ -121,7 +122,8 @@ impl Directory {
         let error = Error::not_found(format!("there is no table {label}"));
         let siblings = self.tables().filter(|row| row.name.namespace == namespace);
         let error = error.suggesting(&name.name, siblings.map(|row| row.name.name.as_str()));
-        Err(match (error.hint(), self.all_tables().find(has_name)) {
+        let namesakes = self.all_tables().filter(has_name);
+        Err(match (error.hint(), namesakes.min_by_key(|row| row.name.namespace != namespace)) {
             (None, Some(elsewhere)) => {
                 let near = if elsewhere.catalog == self.catalog {
                     elsewhere.label()

@@ -83,13 +83,14 @@ async fn a_table_that_is_created_again_never_sees_the_old_files() {
 }
 
 #[tokio::test]
-async fn a_purge_frees_the_folder_and_spares_files_outside_it() {
+async fn a_purge_deletes_only_the_tables_own_files() {
     let workspace = Warehouse::new().await.workspace();
     let home = workspace.folder().join(workspace.add("default.t").await);
     workspace.append("default.t", &home.join("own")).await;
-    workspace.append("default.t", &workspace.folder().join("outside")).await;
+    fs::write(home.join("notes"), "").unwrap();
     workspace.catalog.drop_table(&table("default.t"), true, CASE).await.unwrap();
-    assert_eq!(workspace.stored().await, ["outside"]);
+    assert_eq!(workspace.stored().await, ["notes"]);
+    fs::remove_file(home.join("notes")).unwrap();
     assert_eq!(workspace.add("default.t").await, "workspace/default/t");
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rowmark_catalog::Format::{Delta, Iceberg};
 use rowmark_table::ErrorKind::*;
+use rowmark_table::local_path;
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -79,8 +80,9 @@ async fn writers_that_create_one_delta_table_together_lose_nothing() {
             let created = workspace.create(&table("default.t"), with(&[])).await.is_ok();
             // A loser can see the winner's log a moment before its name, which the lock waits for.
             workspace.create_namespace("default").await.unwrap();
+            let home = workspace.head("default.t").await.unwrap().info().location.clone();
             for file in 0..5 {
-                let path = workspace.folder().join(format!("{writer}-{file}"));
+                let path = local_path(&format!("{home}/{writer}-{file}")).unwrap();
                 workspace.append("default.t", &path).await;
             }
             usize::from(created)

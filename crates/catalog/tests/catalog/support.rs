@@ -110,7 +110,7 @@ impl Warehouse {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, "rows").unwrap();
         let file = DataFile {
-            path: format!("file:{}", path.display()),
+            path: format!("file://{}", path.display()),
             size: 4,
             row_count: 1,
             ..Default::default()

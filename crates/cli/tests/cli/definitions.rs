@@ -93,7 +93,19 @@ fn the_step_that_fails_is_pointed_at_and_no_step_is_committed() {
 #[test]
 fn a_default_has_to_suit_its_column() {
     let home = Home::new();
-    for column in ["n INT DEFAULT 'x'", "n INT DEFAULT NULL NOT NULL"] {
-        assert_has(&home.error(&format!("CREATE TABLE t ({column})")), "the default of `n`");
+    for column in [
+        "n INT DEFAULT 'x'",
+        "n INT DEFAULT NULL NOT NULL",
+        "n ARRAY<INT> DEFAULT 'x'",
+        "n ARRAY<INT> DEFAULT NULL NOT NULL",
+        "n ARRAY<INT> DEFAULT no_such_function()",
+    ] {
+        for format in ["iceberg", "delta"] {
+            let error = home.error(&format!("CREATE TABLE t ({column}) USING {format}"));
+            assert_has(&error, "the default of `n`");
+        }
     }
+    let nested = "CREATE TABLE t (n ARRAY<INT> NOT NULL DEFAULT array(1, 2)) USING delta;
+        INSERT INTO t VALUES (DEFAULT); SELECT * FROM t";
+    assert_eq!(home.rows(nested), json!([{"n": [1, 2]}]));
 }

@@ -1,3 +1,5 @@
+use std::fs;
+
 use serde_json::json;
 
 use crate::{Home, assert_has, files_below};
@@ -162,6 +164,26 @@ fn a_column_stays_as_it_is_while_an_expression_reads_it() {
          ALTER TABLE t DROP CONSTRAINT c; ALTER TABLE t DROP COLUMN list; SHOW COLUMNS IN t",
     );
     assert_eq!(left, "col_name\ns\n");
+}
+
+#[test]
+fn a_length_limit_does_not_pin_its_column() {
+    let home = Home::new();
+    home.print(
+        "json",
+        "CREATE TABLE delta.`./t` (n INT, s STRUCT<a: STRING, b: INT>)
+         TBLPROPERTIES ('delta.columnMapping.mode' = 'name')",
+    );
+    // As Spark records `a VARCHAR(2)`.
+    let entry = home.path("t/_delta_log/00000000000000000000.json");
+    let (plain, text) =
+        (r#"\"string\",\"nullable\":true,\"metadata\":{"#, fs::read_to_string(&entry).unwrap());
+    let limited = format!(r#"{plain}\"__CHAR_VARCHAR_TYPE_STRING\":\"varchar(2)\","#);
+    fs::write(&entry, text.replace(plain, &limited)).unwrap();
+
+    home.print("json", "ALTER TABLE delta.`./t` RENAME COLUMN s.a TO z");
+    assert_has(&home.error("INSERT INTO delta.`./t` VALUES (1, struct('abc', 1))"), "varchar(2)");
+    home.print("json", "ALTER TABLE delta.`./t` DROP COLUMN s.z");
 }
 
 #[test]

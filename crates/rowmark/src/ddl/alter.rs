@@ -74,8 +74,13 @@ impl Drafter for Alterer<'_> {
 
 /// Each expression that `draft` keeps about its columns, after what messages call it.
 fn stored_expressions(draft: &dyn Snapshot, head: &dyn Snapshot) -> Vec<(String, String)> {
-    let rules = draft.write_rules().or_else(|_| head.write_rules());
-    let constraints = rules.map(|rules| rules.constraints).unwrap_or_default();
+    // A constraint that is part of its column, such as a length limit, goes or changes with it.
+    let sides = [draft, head].map(|state| state.write_rules().map(|rules| rules.constraints));
+    let common = sides.into_iter().flatten().reduce(|mut common, others| {
+        common.retain(|constraint| others.contains(constraint));
+        common
+    });
+    let constraints = common.unwrap_or_default();
     let generated = draft.info().schema.fields.iter().filter_map(|field| match &field.formula {
         Some(Formula::Generated(sql)) => {
             Some((format!("the generated column `{}`", field.name), sql.clone()))

@@ -1,7 +1,7 @@
 //! A column's default, in both forms that formats store: its text, and its value.
 
-use rowmark_sql::{Column, Sql};
-use rowmark_table::{Error, Field, Formula, Result, Value};
+use rowmark_sql::{Column, Sql, ast};
+use rowmark_table::{Error, ErrorKind, Field, Formula, Result, Type, Value};
 
 use crate::session::Execution;
 
@@ -22,14 +22,17 @@ impl Execution {
         field: &Field,
         default: &Sql,
     ) -> Result<Option<Value>> {
-        if field.data_type.is_nested() {
-            return Ok(None);
-        }
         let explain = |error: Error| error.context(format!("the default of `{}`", field.name));
-        let value = self.engine.constant(&default.expr, &field.data_type, &self.context).await;
-        match value.map_err(explain)? {
-            None if field.required => Err(explain(Error::invalid("the column is NOT NULL"))),
-            value => Ok(value.filter(|_| default.is_constant())),
+        match self.engine.constant(&default.expr, &field.data_type, &self.context).await {
+            Ok(None) if field.required => Err(explain(Error::invalid("the column is NOT NULL"))),
+            Ok(value) => Ok(value.filter(|_| default.is_constant())),
+            // The engine hands out no nested value. This tells that from a fault in the expression.
+            Err(error) if field.data_type.is_nested() && error.kind() == ErrorKind::Unsupported => {
+                let is_null = ast::Expr::IsNull(Box::new(default.expr.clone()));
+                let tested = self.engine.constant(&is_null, &Type::Boolean, &self.context).await;
+                tested.map(|_| None).map_err(explain)
+            }
+            Err(error) => Err(explain(error)),
         }
     }
 }
