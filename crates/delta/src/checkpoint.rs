@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod file_rows;
 mod schema;
 
 use std::sync::Arc;

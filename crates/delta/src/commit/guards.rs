@@ -14,9 +14,9 @@ pub(super) fn check(change: &Change, view: &View, log: &Log) -> Result<()> {
         || view.displaced_files().is_some_and(|it| it.not_in(&view.files).next().is_some());
     if removes_rows && view.base_definition().is_some_and(|it| it.log_settings().append_only) {
         return Err(Error::invalid(format!(
-            "{name} is append-only, so its rows cannot be deleted or changed"
+            "{name} is append-only (delta.appendOnly = true): its rows cannot be deleted or changed"
         ))
-        .with_hint("set its property delta.appendOnly to false first"));
+        .with_hint("set the table property 'delta.appendOnly' = 'false' first"));
     }
     if !change.mark.is_empty() && !view.definition.log_settings().writes_vectors {
         return Err(Error::invalid(format!(

@@ -98,6 +98,20 @@ async fn a_broken_checkpoint_is_passed_over_while_there_is_another_way() {
 }
 
 #[tokio::test]
+async fn a_checkpoint_that_is_cut_anywhere_is_named() {
+    let lake = Lake::empty();
+    lake.write_checkpoint(1, &[add("a")]);
+    let whole = std::fs::read(lake.log_path(&checkpoint_name(1))).unwrap();
+    for length in (0..whole.len()).step_by(499) {
+        // Once without its footer, and once without what the footer describes.
+        for content in [&whole[..length], &whole[length + 1..]] {
+            lake.write_log(&checkpoint_name(1), content);
+            assert_error(&lake.other().failure().await, ErrorKind::Corrupt, &checkpoint_name(1));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_v2_checkpoint_that_is_not_whole_is_named() {
     let name = format!("{:020}.checkpoint.0a0b0c0d-0000-4000-8000-000000000000.json", 3);
     let described = |version: i64, files: &str| json!({ "checkpointMetadata": { "version": version, "tags": { "numOfAddFiles": files } } });

@@ -22,9 +22,13 @@ pub fn protocol() -> Json {
 }
 
 pub fn metadata(partition_columns: &[&str], configuration: Json) -> Json {
+    metadata_of("long", partition_columns, configuration)
+}
+
+pub fn metadata_of(id_type: &str, partition_columns: &[&str], configuration: Json) -> Json {
     let column = |name, of| json!({ "name": name, "type": of, "nullable": true, "metadata": {} });
     let schema =
-        json!({ "type": "struct", "fields": [column("id", "long"), column("part", "string")] });
+        json!({ "type": "struct", "fields": [column("id", id_type), column("part", "string")] });
     json!({ "metaData": {
         "id": "5f0c1d7e-0000-4000-8000-000000000001",
         "format": { "provider": "parquet", "options": {} },

@@ -1,5 +1,9 @@
 //! Replaying logs that other engines wrote.
 
+use parquet::data_type::{ByteArrayType, Int64Type, Int96, Int96Type};
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::parser::parse_message_type;
+
 use crate::foreign::*;
 use crate::support::*;
 
@@ -138,6 +142,39 @@ async fn statistics_are_read_from_a_struct() {
     let plan = head.plan(&filter).await.unwrap();
     let rows: Vec<_> = plan.files.iter().map(|live| live.file.row_count).collect();
     assert_eq!((rows, plan.files_pruned), (vec![10, 7], 1));
+}
+
+#[tokio::test]
+async fn a_distant_bound_in_the_old_timestamp_encoding_does_not_wrap() {
+    fn put<T: parquet::data_type::DataType>(row: &mut SerializedRowGroupWriter<Vec<u8>>, it: T::T) {
+        let mut column = row.next_column().unwrap().unwrap();
+        column.typed::<T>().write_batch(&[it], None, None).unwrap();
+        column.close().unwrap();
+    }
+    let schema =
+        "message m { required group add { required binary path (STRING); required int64 size;
+        required group stats_parsed {
+            required int64 numRecords; required group minValues { required int96 id; }
+        }}}";
+    let schema = parse_message_type(schema).unwrap().into();
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
+    let mut row = writer.next_row_group().unwrap();
+    let (days_to_year_9999, julian_epoch) = (2_932_532, 2_440_588);
+    put::<ByteArrayType>(&mut row, "a".into());
+    put::<Int64Type>(&mut row, 100);
+    put::<Int64Type>(&mut row, 10);
+    put::<Int96Type>(&mut row, Int96::from(vec![0, 0, julian_epoch + days_to_year_9999]));
+    row.close().unwrap();
+
+    let lake = Lake::empty();
+    lake.write_log(&part_name(1, 1, 2), writer.into_inner().unwrap());
+    lake.write_parquet(
+        &part_name(1, 2, 2),
+        &[protocol(), metadata_of("timestamp", &[], json!({}))],
+    );
+    let file = lake.files().await.remove(0).file;
+    let micros = i64::from(days_to_year_9999) * 86_400_000_000;
+    assert_eq!(file.metrics.values().next().unwrap().lower, Some(Value::Int(micros)));
 }
 
 #[tokio::test]
