@@ -145,11 +145,23 @@ impl Execution {
             Statement::Use(name) => {
                 self.use_namespace(&name).await.map_err(|error| error.at(name.place))
             }
+            Statement::UseCatalog(name) => {
+                self.use_catalog(&name).await.map_err(|error| error.at(name.place))
+            }
             Statement::Set { key, value } => {
                 self.set(&key.parts.concat(), &value).map_err(|error| error.at(key.place))
             }
             Statement::Reset(key) => self.reset(key.as_ref()).map(|()| Output::nothing()),
         }
+    }
+
+    async fn use_catalog(&self, name: &Name) -> Result<Output> {
+        if name.parts.len() == 1 && self.scope.named_catalog(&name.parts).is_some() {
+            return self.use_namespace(name).await;
+        }
+        let known = self.scope.warehouse.catalogs().map(|catalog| catalog.name());
+        Err(Error::not_found(format!("there is no catalog {name}"))
+            .with_hint(format!("the catalogs are {}", known.join(" and "))))
     }
 
     async fn use_namespace(&self, name: &Name) -> Result<Output> {

@@ -145,7 +145,7 @@ impl Cursor<'_> {
 
     fn use_namespace(&mut self) -> Result<Statement> {
         if let Some(catalog) = self.catalog()? {
-            return Ok(Statement::Use(catalog));
+            return Ok(Statement::UseCatalog(catalog));
         }
         // A namespace may itself be called `schema`.
         if self.is_word_at(1) {

@@ -15,6 +15,7 @@ pub enum Statement {
     Define(Define),
     /// A catalog, a namespace, or both.
     Use(Name),
+    UseCatalog(Name),
     /// The key of a setting is a name of one part, dots and all.
     Set {
         key: Name,

@@ -49,6 +49,7 @@ fn use_chooses_the_catalog_that_completes_names() {
         home.rows("USE workspace.db; SHOW CURRENT NAMESPACE"),
         json!([{"catalog": "workspace", "namespace": "db"}])
     );
+    assert_has(&home.error("USE CATALOG default"), "there is no catalog default");
     assert_has(&home.error("SELECT * FROM db.t"), "did you mean `workspace.db.t`");
     let shown = home.print("table", "USE workspace; SHOW CREATE TABLE local.default.t");
     assert_has(&shown, "CREATE TABLE local.default.t (");

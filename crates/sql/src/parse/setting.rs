@@ -15,7 +15,7 @@ impl Cursor<'_> {
             self.refuse("SET", &["ROLE", "VAR", "VARIABLE"])?;
         }
         if let Some(catalog) = self.catalog()? {
-            return Ok(Statement::Use(catalog));
+            return Ok(Statement::UseCatalog(catalog));
         }
         if self.eat("TIME ZONE") {
             self.refuse("SET TIME ZONE", &["INTERVAL", "LOCAL"])?;

@@ -35,11 +35,11 @@ fn use_has_synonyms_that_are_also_names() {
         ("USE DATABASE a", "a"),
         ("USE schema", "schema"),
         ("USE catalog", "catalog"),
-        ("USE CATALOG workspace", "workspace"),
-        ("SET CATALOG local", "local"),
-        ("SET CATALOG 'local'", "local"),
     ] {
         assert!(matches!(parsed(sql), Statement::Use(used) if used.parts == path(name)), "{sql}");
+    }
+    for sql in ["USE CATALOG local", "SET CATALOG local", "SET CATALOG 'local'"] {
+        assert!(matches!(parsed(sql), Statement::UseCatalog(it) if it.parts == ["local"]), "{sql}");
     }
 }
 
