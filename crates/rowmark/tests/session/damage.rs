@@ -7,12 +7,16 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use rowmark::{Error, ErrorKind};
 
 use crate::configuration::Configuration;
-use crate::intercept::Log;
+use crate::intercept::{Log, Step, is_hint};
 use crate::warehouse::{Warehouse, file_name};
 
 on_every_configuration!(
     an_unreadable_file_is_named_and_nothing_is_committed,
     a_changed_byte_never_causes_a_panic,
+);
+on_both_formats!(
+    a_failed_read_is_not_remembered,
+    a_table_whose_files_are_gone_can_still_be_dropped
 );
 
 const READ: &str = "SELECT * FROM t";
@@ -35,7 +39,9 @@ impl Subject {
         let log = Log::default();
         let rows = warehouse.connect_through(log.storage()).await.rows(READ).await;
         assert_eq!(rows, ["0 a 100", "2 a 100", "4 b 100", "6 b 100", "7 b 100"]);
-        let read: BTreeSet<_> = log.take().into_iter().map(|(_, location)| location).collect();
+        let steps = log.take().into_iter();
+        let needed = steps.filter(|(step, file)| *step != Step::List && !is_hint(file));
+        let read: BTreeSet<_> = needed.map(|(_, location)| location).collect();
         let files = read.iter().map(|location| {
             let path = rowmark_table::local_path(location).unwrap();
             (path.display().to_string(), fs::read(path).unwrap())
@@ -57,14 +63,20 @@ fn assert_blames(error: &Error, file: &str, kind: ErrorKind, case: &str) {
 /// The ways to spoil `content` that no reader can overlook. `None` removes the file.
 fn ruins(file: &str, content: &[u8]) -> Vec<(&'static str, Option<Vec<u8>>)> {
     let mut ruins = vec![
-        ("missing", None),
         ("empty", Some(Vec::new())),
         ("cut after a few bytes", Some(content[..10].to_vec())),
         ("overwritten", Some(content.iter().map(|byte| byte.wrapping_mul(7) ^ 0x55).collect())),
     ];
+    // A Delta log without its newest commit, or without that commit's last lines, is a valid one.
+    if !file.ends_with("00002.json") {
+        ruins.push(("missing", None));
+    }
+    let ends_a_line =
+        |cut: usize| file.ends_with(".json") && content[cut - 1..=cut].contains(&b'\n');
     // A vector is found by its offset, so what follows it in its file is never needed.
     if !file.ends_with(".puffin") {
-        ruins.push(("cut in half", Some(content[..content.len() / 2].to_vec())));
+        let half = (content.len() / 2..).find(|cut| !ends_a_line(*cut)).unwrap();
+        ruins.push(("cut in half", Some(content[..half].to_vec())));
         ruins.push(("cut before its end", Some(content[..content.len() - 3].to_vec())));
     }
     // Avro ends its header and each block with one marker: cut there, it is a valid empty file.
@@ -78,12 +90,13 @@ fn ruins(file: &str, content: &[u8]) -> Vec<(&'static str, Option<Vec<u8>>)> {
 
 async fn an_unreadable_file_is_named_and_nothing_is_committed(configuration: Configuration) {
     let subject = Subject::new(configuration).await;
-    // Metadata, manifest list, manifest and two data files; marks add a manifest and a file.
-    assert!(subject.files.len() >= if configuration.marks_rows() { 7 } else { 5 });
+    // Three files of metadata and two of data, and at least one more for marks.
+    assert!(subject.files.len() >= 5 + usize::from(configuration.marks_rows()));
 
     for (file, content) in &subject.files {
         for (how, ruin) in ruins(file, content) {
-            let kind = if ruin.is_some() { ErrorKind::Corrupt } else { ErrorKind::NotFound };
+            let is_damage = ruin.is_some() || file.contains("/_delta_log/");
+            let kind = if is_damage { ErrorKind::Corrupt } else { ErrorKind::NotFound };
             ruin.map_or_else(|| fs::remove_file(file), |ruin| fs::write(file, ruin)).unwrap();
             let before = subject.warehouse.files().await;
             let connection = subject.warehouse.connect().await;
@@ -98,17 +111,27 @@ async fn an_unreadable_file_is_named_and_nothing_is_committed(configuration: Con
     assert_eq!(subject.try_rows(READ).await.unwrap(), subject.rows);
 }
 
-/// Without a checksum such a change can go unnoticed, so any rows will do.
+/// A dozen places spread over a file, or with `ROWMARK_EVERY_BYTE` all of them.
+pub fn places(content: &[u8]) -> impl Iterator<Item = usize> + use<> {
+    let step = std::env::var_os("ROWMARK_EVERY_BYTE").map_or(content.len() / 12, |_| 1);
+    (0..content.len()).rev().step_by(step).skip(usize::from(step > 1))
+}
+
+/// Which bytes are tried depends on the folder's random name, so this has to hold for every one.
+/// The change leaves no text valid UTF-8, and Avro files and vectors have checksums. Only in
+/// Parquet can it go unnoticed, and there any rows will do.
 async fn a_changed_byte_never_causes_a_panic(configuration: Configuration) {
-    const PLACES: usize = 12;
     let subject = Subject::new(configuration).await;
     for (file, content) in &subject.files {
-        for place in (0..content.len()).rev().step_by(content.len() / PLACES).skip(1) {
+        for place in places(content) {
             let mut changed = content.clone();
             changed[place] ^= 0xA5;
             fs::write(file, changed).unwrap();
-            if let Err(error) = subject.try_rows(READ).await {
-                assert_blames(&error, file, ErrorKind::Corrupt, &format!("byte {place} of {file}"));
+            let case = format!("byte {place} of {file}");
+            match subject.try_rows(READ).await {
+                Ok(_) if file.ends_with(".parquet") => {}
+                Ok(rows) => assert_eq!(rows, subject.rows, "{case}"),
+                Err(error) => assert_blames(&error, file, ErrorKind::Corrupt, &case),
             }
         }
         fs::write(file, content).unwrap();
@@ -169,9 +192,8 @@ async fn a_long_manifest_list_has_no_place_where_a_cut_goes_unnoticed() {
     assert_eq!(markers.count(), 2, "one after the header, and one at the end");
 }
 
-#[tokio::test]
-async fn a_failed_read_is_not_remembered() {
-    let subject = Subject::new(Configuration::V3_MERGE_ON_READ).await;
+async fn a_failed_read_is_not_remembered(configuration: Configuration) {
+    let subject = Subject::new(configuration).await;
     for (file, content) in &subject.files {
         let connection = subject.warehouse.connect().await;
         fs::write(file, b"").unwrap();
@@ -181,9 +203,8 @@ async fn a_failed_read_is_not_remembered() {
     }
 }
 
-#[tokio::test]
-async fn a_table_whose_files_are_gone_can_still_be_dropped() {
-    let subject = Subject::new(Configuration::V3_MERGE_ON_READ).await;
+async fn a_table_whose_files_are_gone_can_still_be_dropped(configuration: Configuration) {
+    let subject = Subject::new(configuration).await;
     subject.files.iter().for_each(|(file, _)| fs::remove_file(file).unwrap());
     subject.try_rows("DROP TABLE t").await.unwrap();
     assert_eq!(subject.try_rows("SHOW TABLES").await.unwrap(), [""; 0]);

@@ -16,6 +16,7 @@ on_every_configuration!(
     row_groups_that_cannot_match_are_not_read,
     small_changes_are_gathered_into_one_file_for_each_partition,
 );
+on_both_formats!(files_are_cut_near_the_target_size);
 
 /// What one statement did, on a connection with nothing cached.
 struct Effort {
@@ -199,14 +200,13 @@ async fn each_operation_follows_its_own_write_mode() {
     }
 }
 
-#[tokio::test]
-async fn files_are_cut_near_the_target_size() {
+async fn files_are_cut_near_the_target_size(on: Configuration) {
     const TARGET: u64 = 100_000;
     let warehouse = Warehouse::new();
     let db = warehouse.connect().await;
     db.run(&format!(
-        "CREATE TABLE t TBLPROPERTIES ('write.target-file-size-bytes' = '{TARGET}') AS
-         SELECT md5(CAST(id AS STRING)) AS token FROM range(50000)"
+        "CREATE TABLE t {} AS SELECT md5(CAST(id AS STRING)) AS token FROM range(50000)",
+        on.using_with(&format!("'write.target-file-size-bytes' = '{TARGET}'"))
     ))
     .await;
     let files = db.rows("SELECT DISTINCT _file FROM t").await;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rowmark_table::{LocalStorage, Result, Storage, Upload};
+use rowmark_table::{Attempt, ErrorKind, Listed, LocalStorage, Result, Storage, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -18,6 +18,11 @@ pub enum Step {
     Create,
     Append,
     Finish,
+    /// An error of the kind `CommitUnknown` here stands for a request that was lost on its way.
+    Publish,
+    /// Comes after a `Publish` has had its effect. An error here loses the answer.
+    Reply,
+    Replace,
     Delete,
     List,
 }
@@ -32,6 +37,11 @@ pub fn intercept<F: Future<Output = Result<()>> + Send + 'static>(
     hook: impl Fn(Step, String) -> F + Send + Sync + 'static,
 ) -> Arc<dyn Storage> {
     Arc::new(Intercepted(Arc::new(move |step, location| hook(step, location).boxed())))
+}
+
+/// Whether a reader does as well without the file.
+pub fn is_hint(location: &str) -> bool {
+    location.ends_with("/_last_checkpoint")
 }
 
 /// The operations that a storage has seen.
@@ -87,6 +97,23 @@ impl Storage for Intercepted {
         Ok(Box::new(InterceptedUpload { upload, hook: self.0.clone(), location: location.into() }))
     }
 
+    async fn publish(&self, location: &str, content: Bytes) -> Result<Attempt> {
+        match self.0(Step::Publish, location.to_owned()).await {
+            Err(error) if error.kind() == ErrorKind::CommitUnknown => {
+                return Ok(Attempt::Unknown(error));
+            }
+            sent => sent?,
+        }
+        let attempt = LocalStorage.publish(location, content).await?;
+        let reply = self.0(Step::Reply, location.to_owned()).await;
+        Ok(reply.map_or_else(Attempt::Unknown, |()| attempt))
+    }
+
+    async fn replace(&self, location: &str, content: Bytes) -> Result<()> {
+        self.0(Step::Replace, location.to_owned()).await?;
+        LocalStorage.replace(location, content).await
+    }
+
     async fn delete(&self, location: &str) -> Result<()> {
         self.0(Step::Delete, location.to_owned()).await?;
         LocalStorage.delete(location).await
@@ -95,6 +122,11 @@ impl Storage for Intercepted {
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
         self.0(Step::List, folder.to_owned()).await?;
         LocalStorage.list(folder).await
+    }
+
+    async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
+        self.0(Step::List, folder.to_owned()).await?;
+        LocalStorage.list_from(folder, first).await
     }
 }
 

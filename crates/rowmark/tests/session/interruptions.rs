@@ -8,12 +8,17 @@ use rowmark::{Control, ErrorKind};
 use rowmark_table::{Error, Result};
 
 use crate::configuration::Configuration;
-use crate::intercept::{Step, intercept};
+use crate::intercept::{Log, Step, intercept, is_hint};
 use crate::warehouse::{Warehouse, file_name};
 
 on_every_configuration!(
     a_failed_file_operation_commits_nothing_and_leaves_no_file,
     a_cancelled_write_commits_nothing_and_leaves_no_file,
+);
+on_both_formats!(
+    a_failed_clean_up_does_not_hide_the_first_error,
+    a_write_that_nobody_waits_for_stops_and_cleans_up,
+    a_panic_is_an_internal_error_and_the_connection_goes_on,
 );
 
 /// Each statement, and the count and sum of the balances once it and those before it have run.
@@ -27,7 +32,7 @@ const WRITES: [(&str, &str); 5] = [
         "14 1113",
     ),
     ("ALTER TABLE t RENAME COLUMN id TO code", "14 1113"),
-    ("CREATE OR REPLACE TABLE t AS SELECT balance FROM t WHERE code = 2", "1 110"),
+    ("CREATE OR REPLACE TABLE t USING {format} AS SELECT balance FROM t WHERE code = 2", "1 110"),
 ];
 const TOTALS: &str = "SELECT count(*), sum(balance) FROM t";
 
@@ -39,18 +44,28 @@ async fn stop_at_every_step(
     expected: ErrorKind,
 ) {
     let (warehouse, observer) = Warehouse::with_accounts(configuration).await;
+    observer.run(&format!("ALTER TABLE t SET TBLPROPERTIES ({})", configuration.alterable())).await;
     for (sql, totals) in WRITES {
+        let sql = &sql.replace("{format}", configuration.provider());
         let (files, before) = (warehouse.files().await, observer.rows(TOTALS).await);
         for stop_at in 0.. {
             let (control, steps) = (Control::new(), AtomicUsize::new(0));
-            let ours = control.clone();
+            let (ours, stopped) = (control.clone(), Log::default());
+            let log = stopped.clone();
             let storage = intercept(move |step, location| {
-                let due = step != Step::Delete && steps.fetch_add(1, Ordering::SeqCst) == stop_at;
+                let matters = step != Step::Delete && !is_hint(&location);
+                let due = matters && steps.fetch_add(1, Ordering::SeqCst) == stop_at;
+                if due {
+                    log.record(step, &location);
+                }
                 std::future::ready(if due { stop(&ours, &location) } else { Ok(()) })
             });
             let connection = warehouse.connect_through(storage).await;
             let Err(error) = connection.0.execute_with(sql, &control).await else {
                 assert!(stop_at > 0, "{sql} was never stopped");
+                let overlooked = stopped.take().into_iter().find(|(step, _)| *step != Step::Reply);
+                let too_late = expected == ErrorKind::Cancelled;
+                assert!(too_late || overlooked.is_none(), "{sql} overlooked {overlooked:?}");
                 break;
             };
             assert_eq!(error.kind(), expected, "{sql} at step {stop_at}: {error}");
@@ -75,12 +90,12 @@ async fn a_cancelled_write_commits_nothing_and_leaves_no_file(on: Configuration)
     stop_at_every_step(on, cancel, ErrorKind::Cancelled).await;
 }
 
-#[tokio::test]
-async fn a_failed_clean_up_does_not_hide_the_first_error() {
-    let (warehouse, observer) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+async fn a_failed_clean_up_does_not_hide_the_first_error(on: Configuration) {
+    let (warehouse, observer) = Warehouse::with_accounts(on).await;
     let storage = intercept(|step, location| async move {
         match step {
             Step::Finish if location.ends_with(".avro") => Err(Error::unavailable("disk full")),
+            Step::Publish => Err(Error::unavailable("disk full")),
             Step::Delete => Err(Error::unavailable(format!("{} is locked", file_name(&location)))),
             _ => Ok(()),
         }
@@ -103,9 +118,8 @@ async fn a_cancelled_query_ends_in_an_error_and_not_in_fewer_rows() {
     assert_eq!(connection.rows("SELECT 1").await, ["1"]);
 }
 
-#[tokio::test]
-async fn a_write_that_nobody_waits_for_stops_and_cleans_up() {
-    let (warehouse, observer) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+async fn a_write_that_nobody_waits_for_stops_and_cleans_up(on: Configuration) {
+    let (warehouse, observer) = Warehouse::with_accounts(on).await;
     let (sender, mut steps) = tokio::sync::mpsc::unbounded_channel();
     let storage = intercept(move |step, _| {
         let sender = sender.clone();
@@ -128,9 +142,8 @@ async fn a_write_that_nobody_waits_for_stops_and_cleans_up() {
     assert_eq!(observer.rows(TOTALS).await, ["12 1200"]);
 }
 
-#[tokio::test]
-async fn a_panic_is_an_internal_error_and_the_connection_goes_on() {
-    let (warehouse, _) = Warehouse::with_accounts(Configuration::V3_MERGE_ON_READ).await;
+async fn a_panic_is_an_internal_error_and_the_connection_goes_on(on: Configuration) {
+    let (warehouse, _) = Warehouse::with_accounts(on).await;
     let armed = Arc::new(AtomicBool::new(false));
     let trigger = armed.clone();
     let storage = intercept(move |_, location| {

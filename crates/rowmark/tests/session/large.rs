@@ -4,13 +4,22 @@ use crate::configuration::Configuration;
 use crate::warehouse::Warehouse;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn unique_keys_in_many_files_are_not_taken_for_duplicates() {
+async fn unique_keys_in_many_iceberg_files_are_not_taken_for_duplicates() {
+    merge_unique_keys_in_many_files(Configuration::V2_COPY_ON_WRITE).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn unique_keys_in_many_delta_files_are_not_taken_for_duplicates() {
+    merge_unique_keys_in_many_files(Configuration::DELTA_MERGE_ON_READ).await;
+}
+
+async fn merge_unique_keys_in_many_files(on: Configuration) {
     let warehouse = Warehouse::new();
     let db = warehouse.connect().await;
     db.run(&format!(
-        "CREATE TABLE t {} PARTITIONED BY (truncate(100000, id)) AS
-         SELECT id, 0 AS n FROM range(500000)",
-        Configuration::V2_COPY_ON_WRITE.using()
+        "CREATE TABLE t {} PARTITIONED BY (block) AS
+         SELECT id, id DIV 100000 AS block, 0 AS n FROM range(500000)",
+        on.using()
     ))
     .await;
 
@@ -59,4 +68,26 @@ async fn a_list_of_thousands_of_keys_does_not_overflow_the_stack() {
     let delete = format!("DELETE FROM t WHERE {}", chained.join(" OR "));
     assert_eq!(db.rows(&delete).await, ["500 0 500 0"]);
     assert_eq!(db.rows("SELECT count(*), min(id) FROM t").await, ["19500 2"]);
+}
+
+/// A vector stores few, many and consecutive positions in three ways, for each 65,536 of them.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_delta_vector_grows_over_several_row_groups() {
+    let warehouse = Warehouse::new();
+    let db = warehouse.connect().await;
+    db.run("CREATE TABLE t USING delta AS SELECT id FROM range(200000) ORDER BY id").await;
+
+    let mut left: Vec<u64> = (0..200_000).collect();
+    let deletes: [(&str, fn(&u64) -> bool); 3] = [
+        ("id % 40000 = 7", |id| id % 40_000 == 7),
+        ("id < 70000 AND id % 3 = 0", |id| *id < 70_000 && id % 3 == 0),
+        ("id BETWEEN 120000 AND 199990", |id| (120_000..=199_990).contains(id)),
+    ];
+    for (condition, holds) in deletes {
+        let report = db.report(&format!("DELETE FROM t WHERE {condition}")).await;
+        let deleted = left.extract_if(.., |id| holds(id)).count() as u64;
+        assert_eq!((report.rows_deleted, report.data_files_added), (deleted, 0), "{condition}");
+        let totals = warehouse.connect().await.rows("SELECT count(*), sum(id) FROM t").await;
+        assert_eq!(totals, [format!("{} {}", left.len(), left.iter().sum::<u64>())]);
+    }
 }

@@ -4,11 +4,15 @@
 
 #[macro_use]
 mod configuration;
+mod change_feed;
+mod delta_log;
 mod intercept;
 mod warehouse;
 
 mod damage;
+mod delta;
 mod effort;
+mod formats;
 mod history;
 mod interruptions;
 mod large;

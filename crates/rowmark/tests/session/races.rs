@@ -1,9 +1,12 @@
 //! Another writer commits while a statement is under way. The storage runs that writer at a chosen
 //! moment, so nothing here depends on timing.
 
+mod delta;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark::ErrorKind;
 use rowmark_table::local_path;
@@ -21,6 +24,14 @@ on_every_configuration!(
     a_dropped_table_is_not_brought_back,
     a_spent_retry_budget_is_a_conflict_that_leaves_nothing,
 );
+on_both_formats!(
+    without_a_limit_a_busy_table_only_delays_a_writer,
+    a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit,
+    a_change_of_definition_keeps_what_overtook_it,
+    of_two_creators_of_one_table_the_first_wins,
+    a_restore_that_overtakes_a_write_makes_it_run_again,
+    two_merges_that_add_columns_keep_both,
+);
 
 /// Each writes something to the accounts in `{t}`, and most of them meet in branch `a`.
 const WRITES: [&str; 8] = [
@@ -36,15 +47,22 @@ const WRITES: [&str; 8] = [
     "INSERT OVERWRITE {t} PARTITION (branch = 'a') VALUES (1, 50)",
 ];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Moment {
     /// The statement has pinned its snapshot and starts to write.
     FirstFile,
-    /// It has checked for other commits and is about to swap the catalog's pointer.
+    /// It has checked for other commits and is about to swap the catalog's pointer, or to add to
+    /// the log.
     LastFile,
 }
 
 const MOMENTS: [Moment; 2] = [Moment::FirstFile, Moment::LastFile];
+
+/// The last moment at which a change in the catalog alone comes before our commit. A Delta commit
+/// does not go through the catalog.
+fn last_seen_by_catalog(on: Configuration) -> Moment {
+    if on.is_delta() { Moment::FirstFile } else { Moment::LastFile }
+}
 
 /// A connection whose statements are overtaken by those of a rival.
 struct Race {
@@ -58,8 +76,11 @@ struct Race {
 impl Moment {
     fn has_come(self, step: Step, location: &str) -> bool {
         match self {
-            Self::FirstFile => step == Step::Create,
-            Self::LastFile => step == Step::Finish && location.ends_with(".metadata.json"),
+            Self::FirstFile => matches!(step, Step::Create | Step::Publish),
+            Self::LastFile => match step {
+                Step::Finish => location.ends_with(".metadata.json"),
+                step => step == Step::Publish && location.ends_with(".json"),
+            },
         }
     }
 }
@@ -138,9 +159,10 @@ async fn any_two_writes_give_the_result_of_a_serial_order(on: Configuration) {
     let race = Race::new(on).await;
     for (i, ours) in WRITES.iter().enumerate() {
         for (j, theirs) in WRITES.iter().enumerate() {
-            // The configurations share the work: each pair meets both modes, versions and moments.
+            // The configurations share the work: on Iceberg each pair meets both modes, versions
+            // and moments.
             let mode = usize::from(on.marks_rows());
-            if (i + j + mode) % 2 == usize::from(on.version) % 2 {
+            if (i + j + mode) % 2 == usize::from(on.variant()) % 2 {
                 race.assert_serial(on, ours, MOMENTS[(i + mode) % 2], theirs).await;
             }
         }
@@ -207,20 +229,24 @@ async fn what_a_subquery_or_source_read_of_the_target_counts_as_read(on: Configu
 async fn a_change_of_definition_makes_the_statement_run_again(on: Configuration) {
     let race = Race::new(on).await;
     let ours = "UPDATE {t} SET balance = 0 WHERE id = 1";
+    let alterable = format!("ALTER TABLE {{t}} SET TBLPROPERTIES ({})", on.alterable());
     let swap = "ALTER TABLE {t} RENAME COLUMN id TO x; ALTER TABLE {t} RENAME COLUMN balance TO id;
                 ALTER TABLE {t} RENAME COLUMN x TO balance";
     let new_rows = format!("{} AS SELECT 1 AS id, 5 AS balance", on.using());
-    for theirs in [
-        "ALTER TABLE {t} ADD COLUMN note STRING",
-        "ALTER TABLE {t} DROP PARTITION FIELD branch",
-        swap,
-        &format!("CREATE OR REPLACE TABLE {{t}} {new_rows}"),
-        &format!("DROP TABLE {{t}}; CREATE TABLE {{t}} {new_rows}"),
+    let layout =
+        if on.is_delta() { &alterable } else { "ALTER TABLE {t} DROP PARTITION FIELD branch" };
+    for (moment, theirs) in [
+        (Moment::LastFile, "ALTER TABLE {t} ADD COLUMN note STRING"),
+        (Moment::LastFile, layout),
+        (Moment::LastFile, &format!("{alterable}; {swap}")),
+        (Moment::LastFile, &format!("CREATE OR REPLACE TABLE {{t}} {new_rows}")),
+        (last_seen_by_catalog(on), &format!("DROP TABLE {{t}}; CREATE TABLE {{t}} {new_rows}")),
     ] {
-        race.assert_serial(on, ours, Moment::LastFile, theirs).await;
+        race.assert_serial(on, ours, moment, theirs).await;
         assert!(race.ran_again(), "did not run again after {theirs}");
     }
 
+    race.rival.run(&alterable.replace("{t}", "t")).await;
     race.overtake(Moment::LastFile, "ALTER TABLE t DROP COLUMN balance");
     let error = race.ours.error("UPDATE t SET balance = 0").await;
     assert!(error.to_string().contains("balance"), "{error}");
@@ -228,7 +254,7 @@ async fn a_change_of_definition_makes_the_statement_run_again(on: Configuration)
 }
 
 async fn a_dropped_table_is_not_brought_back(on: Configuration) {
-    for moment in MOMENTS {
+    for moment in [Moment::FirstFile, last_seen_by_catalog(on)].into_iter().dedup() {
         for theirs in ["DROP TABLE t", "ALTER TABLE t RENAME TO u"] {
             let race = Race::new(on).await;
             race.overtake(moment, theirs);
@@ -263,9 +289,8 @@ async fn a_spent_retry_budget_is_a_conflict_that_leaves_nothing(on: Configuratio
     }
 }
 
-#[tokio::test]
-async fn without_a_limit_a_busy_table_only_delays_a_writer() {
-    let race = Race::new(Configuration::V3_MERGE_ON_READ).await;
+async fn without_a_limit_a_busy_table_only_delays_a_writer(on: Configuration) {
+    let race = Race::new(on).await;
     for _ in 0..12 {
         race.overtake(Moment::LastFile, "INSERT INTO t VALUES (20, 'd', 0)");
     }
@@ -286,9 +311,7 @@ async fn position_deletes_never_land_on_a_table_that_has_become_version_3() {
     }
 }
 
-#[tokio::test]
-async fn a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit() {
-    let on = Configuration::V3_MERGE_ON_READ;
+async fn a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit(on: Configuration) {
     let race = Race::new(on).await;
     for connection in [&race.ours, &race.rival] {
         connection.run("SET spark.sql.sources.partitionOverwriteMode = dynamic").await;
@@ -299,30 +322,61 @@ async fn a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit()
     }
 }
 
-#[tokio::test]
-async fn a_change_of_definition_keeps_what_overtook_it() {
-    let on = Configuration::V3_MERGE_ON_READ;
+async fn a_change_of_definition_keeps_what_overtook_it(on: Configuration) {
     let race = Race::new(on).await;
     let add_column = "ALTER TABLE {t} ADD COLUMN note STRING";
-    let replace = "CREATE OR REPLACE TABLE {t} AS SELECT id FROM {t}";
-    for ours in [add_column, replace] {
+    let replace = format!("CREATE OR REPLACE TABLE {{t}} {} AS SELECT id FROM {{t}}", on.using());
+    for ours in [add_column, &replace] {
         for theirs in ["DELETE FROM {t} WHERE id = 1", "ALTER TABLE {t} ADD COLUMN other INT"] {
             race.assert_serial(on, ours, Moment::LastFile, theirs).await;
         }
     }
 }
 
-#[tokio::test]
-async fn of_two_creators_of_one_table_the_first_wins() {
-    let race = Race::new(Configuration::V3_MERGE_ON_READ).await;
-    for (moment, table) in MOMENTS.into_iter().zip(["u", "v"]) {
-        race.overtake(moment, &format!("CREATE TABLE {table} AS SELECT 'theirs' AS maker"));
-        let error = race.ours.error(&format!("CREATE TABLE {table} AS SELECT 'ours' AS a")).await;
+async fn of_two_creators_of_one_table_the_first_wins(on: Configuration) {
+    let race = Race::new(on).await;
+    let create = |table: &str, maker: &str| {
+        format!("CREATE TABLE {table} USING {} AS SELECT '{maker}' AS maker", on.provider())
+    };
+    for (moment, table) in [(Moment::FirstFile, "u"), (last_seen_by_catalog(on), "v")] {
+        race.overtake(moment, &create(table, "theirs"));
+        let error = race.ours.error(&create(table, "ours")).await;
         assert!(error.to_string().contains("exists"), "{error}");
         assert_eq!(race.files_left().await, [""; 0]);
         assert_eq!(race.ours.rows(&format!("SELECT * FROM {table}")).await, ["theirs"]);
     }
-    let ours = "CREATE TABLE IF NOT EXISTS w AS SELECT 'ours' AS maker";
-    race.run(ours, Moment::LastFile, "CREATE TABLE w AS SELECT 'theirs' AS maker").await;
+    let ours = create("IF NOT EXISTS w", "ours");
+    race.run(&ours, last_seen_by_catalog(on), &create("w", "theirs")).await;
     assert_eq!(race.ours.rows("SELECT * FROM w").await, ["theirs"]);
+}
+
+async fn a_restore_that_overtakes_a_write_makes_it_run_again(on: Configuration) {
+    let race = Race::new(on).await;
+    let first = race.rival.records("DESCRIBE HISTORY t").await.remove(0);
+    let restore = format!("RESTORE TABLE t TO VERSION AS OF {}", first["version"]);
+    let totals = "SELECT count(*), sum(balance) FROM t";
+    // The rows come back by losing their marks, or with their whole file.
+    for delete in ["DELETE FROM t WHERE id = 1", "DELETE FROM t WHERE branch = 'a'"] {
+        race.rival.run(delete).await;
+        let ours = "UPDATE t SET balance = 0 WHERE id IN (1, 5)";
+        assert_eq!(race.run(ours, Moment::LastFile, &restore).await, ["2 2 0 0"], "{delete}");
+        assert_eq!(race.rival.rows(totals).await, ["12 1000"], "{delete}");
+    }
+
+    // A restore that is overtaken undoes that write as well.
+    race.run(&restore, Moment::LastFile, "INSERT INTO t VALUES (20, 'd', 7)").await;
+    assert_eq!(race.rival.rows(totals).await, ["12 1200"]);
+}
+
+async fn two_merges_that_add_columns_keep_both(on: Configuration) {
+    let race = Race::new(on).await;
+    let merge = |id: u8, column: &str| {
+        format!(
+            "MERGE WITH SCHEMA EVOLUTION INTO {{t}} t USING (SELECT {id}L AS id, 'x' AS {column}) s
+             ON t.id = s.id WHEN MATCHED THEN UPDATE SET *"
+        )
+    };
+    for theirs in [&merge(5, "memo"), &merge(5, "note"), "DELETE FROM {t} WHERE id = 2"] {
+        race.assert_serial(on, &merge(1, "note"), Moment::LastFile, theirs).await;
+    }
 }

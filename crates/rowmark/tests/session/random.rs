@@ -8,13 +8,21 @@ mod value;
 
 use std::ops::Range;
 
-use crate::configuration::Configuration;
+use crate::change_feed;
+use crate::configuration::{Configuration, Format};
+use crate::delta_log::DeltaLog;
 use crate::warehouse::{Connection, Warehouse};
 use generate::Generator;
 use lineage::Lineages;
 use model::Table;
+use value::Value;
 
 on_every_configuration!(statements_agree_with_the_model);
+
+#[tokio::test]
+async fn statements_agree_with_the_model_under_delta_features() {
+    statements_agree_with_the_model(Configuration::DELTA_WITH_FEATURES).await;
+}
 
 const STEPS: usize = 30;
 const USUAL_SEEDS: Range<u64> = 0..2;
@@ -28,13 +36,22 @@ const SMALL_FILES: &str = "'write.target-file-size-bytes' = '12000', \
 async fn statements_agree_with_the_model(configuration: Configuration) {
     for seed in seeds() {
         let warehouse = Warehouse::new();
+        let log = DeltaLog::of(&warehouse, "t");
+        let has_feed = configuration.format == Format::DeltaWithFeatures;
         let mut run = Run {
             connection: warehouse.connect().await,
             table: Table::default(),
             lineages: configuration.has_row_lineage().then(Lineages::default),
+            feed: has_feed.then_some(&log),
             script: Script { name: format!("seed {seed} on {configuration}"), lines: Vec::new() },
         };
-        run.play(Generator::new(seed, configuration), configuration).await;
+        run.play(Generator::new(seed, configuration)).await;
+        // A new connection finds the same rows, from the files alone.
+        run.connection = warehouse.connect().await;
+        run.check_rows().await;
+        if configuration.is_delta() {
+            log.replay();
+        }
     }
 }
 
@@ -46,10 +63,11 @@ fn seeds() -> Range<u64> {
     seeds
 }
 
-struct Run {
+struct Run<'a> {
     connection: Connection,
     table: Table,
     lineages: Option<Lineages>,
+    feed: Option<&'a DeltaLog>,
     script: Script,
 }
 
@@ -67,18 +85,21 @@ impl Drop for Script {
     }
 }
 
-impl Run {
-    async fn play(&mut self, mut generator: Generator, configuration: Configuration) {
-        let using = configuration.using_with(SMALL_FILES);
-        let columns = generator.first_columns(&mut self.table);
-        self.cells(format!("CREATE TABLE t ({columns}) {using}")).await;
+impl Run<'_> {
+    async fn play(&mut self, mut generator: Generator) {
+        let creation = generator.creation(&mut self.table, SMALL_FILES);
+        self.cells(creation).await;
 
         for _ in 0..STEPS {
             if let Some(sql) = generator.alteration(&mut self.table) {
                 self.cells(sql).await;
             }
+            let base = self.feed.map(DeltaLog::head);
             self.write(&generator.statement(&self.table)).await;
             self.check_rows().await;
+            if let Some((log, base)) = self.feed.zip(base) {
+                self.check_feed(log, base).await;
+            }
 
             let filter = generator.condition(&self.table);
             let expected = self.table.text_of(self.table.rows_where(&filter));
@@ -117,6 +138,13 @@ impl Run {
             lineages.check(&mut self.table, found);
         }
         self.script.lines.pop();
+    }
+
+    async fn check_feed(&self, log: &DeltaLog, base: u64) {
+        let expected = self.table.changes.iter().map(|(kind, values)| {
+            values.iter().map(Value::text).chain([(*kind).to_owned()]).collect()
+        });
+        assert_same_rows(change_feed::since(base, log, &self.connection).await, expected.collect());
     }
 }
 

@@ -24,12 +24,18 @@ async fn give_their_expected_results(configuration: Configuration) {
     assert!(!files.is_empty(), "no file in tests/sql has '{wanted}' in its path");
 
     let mut failures = Vec::new();
-    for file in files {
+    for file in files.into_iter().filter(|file| applies(file, configuration)) {
         let found = run_file(&file, configuration).await;
         failures
             .extend(found.iter().map(|why| format!("{} on {configuration}: {why}", text(&file))));
     }
     assert!(failures.is_empty(), "{} records failed\n\n{}", failures.len(), failures.join("\n"));
+}
+
+/// A folder that is named for a format holds what only that format has.
+fn applies(file: &Path, configuration: Configuration) -> bool {
+    let other = if configuration.is_delta() { "iceberg" } else { "delta" };
+    !file.starts_with(root().join(other))
 }
 
 /// Goes on after a failure, since most cases start from a fresh table.
@@ -43,8 +49,9 @@ async fn run_file(file: &Path, configuration: Configuration) -> Vec<String> {
     }
     for (name, value) in [
         ("USING", configuration.using()),
-        ("FORMAT", configuration.format.to_owned()),
+        ("FORMAT", configuration.provider().to_owned()),
         ("PROPERTIES", configuration.properties()),
+        ("ALTERABLE", configuration.alterable()),
         ("WAREHOUSE", text(warehouse.path())),
         ("OUTSIDE", text(outside.path())),
         ("DATA", text(&root().join("data"))),

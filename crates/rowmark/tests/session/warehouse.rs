@@ -1,6 +1,6 @@
 //! A throwaway warehouse, and connections that give their results as text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -9,8 +9,11 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use async_trait::async_trait;
+use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use rowmark::{Error, Output, Session, WriteReport};
-use rowmark_table::{Clock, Environment, LocalStorage, Storage};
+use rowmark_table::{Clock, Environment, Ids, LocalStorage, Storage};
 use tempfile::TempDir;
 
 use crate::configuration::Configuration;
@@ -21,17 +24,26 @@ const START_MS: i64 = 1_893_456_000_000;
 pub struct Warehouse {
     folder: TempDir,
     pub clock: Arc<TestClock>,
+    ids: Arc<SeededIds>,
 }
 
 /// Moves by a millisecond when it is read, and by the whole wait, at once, when it is slept on.
 #[derive(Debug)]
 pub struct TestClock(AtomicI64);
 
+/// The same in every run, so that neither a file's name nor its bytes vary by chance.
+#[derive(Debug)]
+struct SeededIds(Mutex<StdRng>);
+
 pub struct Connection(pub Session);
 
 impl Warehouse {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), clock: Arc::new(TestClock(START_MS.into())) }
+        Self {
+            folder: TempDir::new().unwrap(),
+            clock: Arc::new(TestClock(START_MS.into())),
+            ids: Arc::new(SeededIds(Mutex::new(StdRng::seed_from_u64(0)))),
+        }
     }
 
     /// A warehouse with [`Connection::create_accounts`] in it, as `t`.
@@ -52,7 +64,8 @@ impl Warehouse {
     }
 
     pub async fn connect_through(&self, storage: Arc<dyn Storage>) -> Connection {
-        let env = Environment { storage, clock: self.clock.clone(), ..Environment::system() };
+        let (clock, ids) = (self.clock.clone(), self.ids.clone());
+        let env = Environment { storage, clock, ids, ..Environment::system() };
         Connection(Session::open_in(self.path(), env).await.unwrap())
     }
 
@@ -72,6 +85,12 @@ impl Clock for TestClock {
 
     async fn sleep(&self, duration: Duration) {
         self.0.fetch_add(duration.as_millis().try_into().unwrap(), Ordering::SeqCst);
+    }
+}
+
+impl Ids for SeededIds {
+    fn random(&self) -> u64 {
+        self.0.lock().random()
     }
 }
 
@@ -101,6 +120,23 @@ impl Connection {
 
     pub async fn rows(&self, sql: &str) -> Vec<String> {
         self.try_rows(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// The result's rows in their order, each with its values by column.
+    pub async fn records(&self, sql: &str) -> Vec<BTreeMap<String, String>> {
+        let output = self.run(sql).await;
+        let schema = output.schema();
+        let names = schema.fields().iter().map(|field| field.name().clone());
+        let rows = cells(&output.collect().await.unwrap());
+        rows.into_iter().map(|row| names.clone().zip(row).collect()).collect()
+    }
+
+    /// The `operationMetrics` of a table's newest commit.
+    pub async fn metrics(&self, table: &str) -> BTreeMap<String, u64> {
+        let history = self.records(&format!("DESCRIBE HISTORY {table} LIMIT 1")).await;
+        let entries = history[0]["operationMetrics"].trim_matches(['{', '}']).split(", ");
+        let entries = entries.filter_map(|entry| entry.split_once(": "));
+        entries.map(|(name, value)| (name.to_owned(), value.parse().unwrap())).collect()
     }
 
     /// Runs a statement that is not a query.

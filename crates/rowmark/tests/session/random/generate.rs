@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use super::expression::{Condition, Scalar, Side, Source};
 use super::model::{Action, Assignment, Clause, Column, Merge, Statement, Table};
 use super::value::{Kind, Value};
-use crate::configuration::Configuration;
+use crate::configuration::{Configuration, Format};
 
 /// The table's first columns, which stay; others of these kinds come and go. The first is the key.
 const KINDS: [Kind; 4] = [Kind::Int, Kind::String, Kind::Timestamp, Kind::Double];
@@ -22,8 +22,8 @@ const TIMESTAMPS: [&str; 6] = [
     "2030-02-01 00:30:00",
     "2031-07-04 12:00:00",
 ];
-/// Lengths around those at which Iceberg and Parquet cut their bounds.
-const STEMS: [usize; 6] = [0, 0, 1, 15, 16, 64];
+/// Lengths around those at which Iceberg, Delta and Parquet cut their bounds.
+const STEMS: [usize; 8] = [0, 0, 1, 15, 16, 31, 32, 64];
 const ENDINGS: [&str; 5] = ["", "a", "z", "é", "😀"];
 /// The transforms for each of the first three columns.
 const TRANSFORMS: [&[&str]; 3] = [
@@ -34,6 +34,8 @@ const TRANSFORMS: [&[&str]; 3] = [
 
 pub struct Generator {
     rng: StdRng,
+    seed: u64,
+    configuration: Configuration,
     names_used: usize,
     /// The partition field, if any, on each of the first three columns.
     partition_fields: [Option<String>; 3],
@@ -43,34 +45,51 @@ pub struct Generator {
 impl Generator {
     /// Each configuration gets statements of its own, so that together they cover more.
     pub fn new(seed: u64, configuration: Configuration) -> Self {
-        let stream = u64::from(configuration.version) * 2 + u64::from(configuration.marks_rows());
+        let stream = u64::from(configuration.variant()) * 2 + u64::from(configuration.marks_rows());
         let rng = StdRng::seed_from_u64(seed << 8 | stream);
-        Self { rng, names_used: 0, partition_fields: Default::default(), key_is_wide: false }
+        let partition_fields = Default::default();
+        Self { rng, seed, configuration, names_used: 0, partition_fields, key_is_wide: false }
     }
 
-    pub fn first_columns(&mut self, table: &mut Table) -> String {
-        KINDS.map(|kind| self.add_column(table, kind)).join(", ")
+    pub fn creation(&mut self, table: &mut Table, properties: &str) -> String {
+        let on = self.configuration;
+        let columns = KINDS.map(|kind| self.add_column(table, kind)).join(", ");
+        let mut sql = format!("CREATE TABLE t ({columns}) {}", on.using_with(properties));
+        // A Delta table keeps its first partitioning: none, the string, or the timestamp.
+        let index = (self.seed + u64::from(on.variant()) + u64::from(on.marks_rows())) as usize % 3;
+        if on.is_delta() && index > 0 {
+            sql += &format!(" PARTITIONED BY ({})", table.columns[index].name);
+            table.empty_is_null = Some(index);
+        }
+        sql
     }
 
     /// Now and then, a statement that changes no row. `table` gets its effect.
     pub fn alteration(&mut self, table: &mut Table) -> Option<String> {
         let index = self.rng.random_range(0..table.columns.len());
+        let is_delta = self.configuration.is_delta();
+        let maps_columns = self.configuration.format != Format::Delta;
         let alteration = match self.rng.random_range(0..24) {
             0 | 1 => {
                 let kind = self.pick(&KINDS);
                 format!("ADD COLUMN {}", self.add_column(table, kind))
             }
-            2..=4 if index >= KINDS.len() => {
+            2..=4 if maps_columns && index >= KINDS.len() => {
                 table.rows.iter_mut().for_each(|row| drop(row.values.remove(index)));
                 format!("DROP COLUMN {}", table.columns.remove(index).name)
             }
-            5 => {
+            5 if maps_columns => {
                 let old = std::mem::replace(&mut table.columns[index].name, self.new_name());
                 format!("RENAME COLUMN {old} TO {}", table.columns[index].name)
             }
-            6 if !std::mem::replace(&mut self.key_is_wide, true) => {
+            6 if maps_columns && !std::mem::replace(&mut self.key_is_wide, true) => {
                 format!("ALTER COLUMN {} TYPE BIGINT", table.columns[0].name)
             }
+            7..=10 if is_delta && self.configuration.marks_rows() => {
+                let enabled = self.rng.random_bool(0.6);
+                format!("SET TBLPROPERTIES ('delta.enableDeletionVectors' = '{enabled}')")
+            }
+            _ if is_delta => return None,
             7..=11 if index < TRANSFORMS.len() => self.toggle_partition_field(table, index),
             12 if index < KINDS.len() => format!("WRITE ORDERED BY {}", table.columns[index].name),
             13 => {

@@ -12,6 +12,10 @@ use super::value::{Kind, Value};
 pub struct Table {
     pub columns: Vec<Column>,
     pub rows: Vec<Row>,
+    /// The column, if any, that stores an empty string as NULL.
+    pub empty_is_null: Option<usize>,
+    /// What the last statement did to each row, in the words of a change feed.
+    pub changes: Vec<(&'static str, Vec<Value>)>,
 }
 
 pub struct Column {
@@ -71,6 +75,7 @@ pub struct Counts {
 struct Outcome {
     rows: Vec<Row>,
     counts: Counts,
+    changes: Vec<(&'static str, Vec<Value>)>,
 }
 
 impl Table {
@@ -84,6 +89,7 @@ impl Table {
 
     /// `None`, and no change, for a MERGE in which a row matches more often than it may.
     pub fn apply(&mut self, statement: &Statement) -> Option<Counts> {
+        self.changes.clear();
         let mut outcome = Outcome::default();
         match statement {
             Statement::Insert(source) => {
@@ -91,9 +97,13 @@ impl Table {
                 source.rows(self).into_iter().for_each(|row| outcome.insert(row.to_vec()));
             }
             Statement::Delete(condition) => {
-                let stays = |row: &&Row| !condition.holds(self.scope(&row.values, &[]));
-                outcome.rows = self.rows.iter().filter(stays).cloned().collect();
-                outcome.counts.deleted = self.rows.len() - outcome.rows.len();
+                for row in &self.rows {
+                    if condition.holds(self.scope(&row.values, &[])) {
+                        outcome.delete(row);
+                    } else {
+                        outcome.rows.push(row.clone());
+                    }
+                }
             }
             Statement::Update(assignments, condition) => {
                 for row in &self.rows {
@@ -107,8 +117,19 @@ impl Table {
             }
             Statement::Merge(merge) => outcome = self.merged(merge)?,
         }
-        self.rows = outcome.rows;
+        (self.rows, self.changes) = (outcome.rows, outcome.changes);
+        self.store_empty_as_null();
         Some(outcome.counts)
+    }
+
+    fn store_empty_as_null(&mut self) {
+        let Some(column) = self.empty_is_null else { return };
+        let rows = self.rows.iter_mut().map(|row| &mut row.values);
+        for values in rows.chain(self.changes.iter_mut().map(|(_, values)| values)) {
+            if values[column].text().is_empty() {
+                values[column] = Value::Null(Kind::String);
+            }
+        }
     }
 
     fn merged(&self, merge: &Merge) -> Option<Outcome> {
@@ -125,7 +146,7 @@ impl Table {
                 [pair, ..] => (&merge.matched, pair),
             };
             match action_for(clauses, scope) {
-                Some(Action::Delete) => outcome.counts.deleted += 1,
+                Some(Action::Delete) => outcome.delete(row),
                 Some(Action::UpdateAll) => outcome.update(row, scope.source.to_vec()),
                 Some(Action::Update(set)) => {
                     outcome.update(row, assign(row.values.clone(), set, scope))
@@ -173,13 +194,21 @@ impl Row {
 
 impl Outcome {
     fn insert(&mut self, values: Vec<Value>) {
+        self.changes.push(("insert", values.clone()));
         self.rows.push(Row { values, lineage: Lineage::New });
         self.counts.inserted += 1;
     }
 
     fn update(&mut self, old: &Row, values: Vec<Value>) {
+        self.changes.push(("update_preimage", old.values.clone()));
+        self.changes.push(("update_postimage", values.clone()));
         self.rows.push(Row { values, lineage: old.lineage.updated() });
         self.counts.updated += 1;
+    }
+
+    fn delete(&mut self, old: &Row) {
+        self.changes.push(("delete", old.values.clone()));
+        self.counts.deleted += 1;
     }
 }
 
