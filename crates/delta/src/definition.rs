@@ -93,6 +93,7 @@ impl Definition {
             name_mapping: goes_by_name.then(|| self.name_mapping()),
             ignores_field_ids: goes_by_name,
             converts_calendars: true,
+            padded: char_types::padded(&self.columns),
             row_lineage: self.row_lineage(),
             ..TableInfo::default()
         }

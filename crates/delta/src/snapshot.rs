@@ -36,7 +36,9 @@ impl DeltaSnapshot {
 
     fn build(log: Arc<Log>, view: View, is_present: bool) -> Arc<dyn Snapshot> {
         let version = view.base.as_ref().map(|base| base.version);
-        let info = view.definition.info(&log.name, &log.root, version);
+        let partitions = view.files.iter().map(|entry| &entry.add.partition_values);
+        let assumes_utc = view.definition.lacks_zones(partitions);
+        let info = TableInfo { assumes_utc, ..view.definition.info(&log.name, &log.root, version) };
         Arc::new(Self { info, log, view, is_present })
     }
 

@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
         let (planner, no_columns) = (self.planner(), DFSchema::empty());
         let value = planner.expr(expr, &no_columns).await?;
         let field = Field::new(0, "DEFAULT", data_type.clone());
-        let value = planner.assign(value, &no_columns, &field, StructMatch::ByName)?;
+        let value = planner.assign_parsing(value, &no_columns, &field, StructMatch::ByName)?;
         let plan =
             LogicalPlanBuilder::empty(true).project([value]).and_then(LogicalPlanBuilder::build);
         let batches = self.collect(&plan.map_err(from_datafusion)?).await?;

@@ -20,7 +20,7 @@ mod source;
 mod split;
 mod to_filter;
 
-pub(crate) use columns::{Column, ColumnKind, free_name};
+pub(crate) use columns::{Column, ColumnKind, free_name, with_padding};
 pub(crate) use dead_rows::{count_dead_rows, dead_rows};
 pub(crate) use footer::Footer;
 pub(crate) use key_set::KeySet;

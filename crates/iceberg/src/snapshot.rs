@@ -109,6 +109,8 @@ impl IcebergSnapshot {
             clustering: Vec::new(),
             ignores_field_ids: false,
             converts_calendars: false,
+            assumes_utc: false,
+            padded: BTreeMap::new(),
             row_lineage: (metadata.format_version >= 3).then(reserved::row_lineage),
         };
         Ok(Arc::new(Self { info, context, snapshot, anchor, draft }))
@@ -132,6 +134,16 @@ impl Draft {
             return Ok(Self { unproven, notices: Vec::new() });
         }
         let written = rows.schema_id.and_then(|id| base.schema_by_id(id)).map(|it| &it.columns);
+        let shares_a_column =
+            |written: &Schema| written.fields.iter().any(|field| schema.field(field.id).is_some());
+        if written.is_some_and(|written| !shares_a_column(written)) {
+            let (name, id) = (&context.name, rows.snapshot_id);
+            let message = format!("{name} has none of the columns of its snapshot {id} any more");
+            return Err(Error::invalid(message).with_hint(format!(
+                "CREATE OR REPLACE TABLE {name} AS SELECT * FROM {name} VERSION AS OF {id} \
+                 brings back both"
+            )));
+        }
         let unknown = Schema::default();
         let unproven = define::unproven(schema, written.map_or(&unknown, Arc::as_ref))?;
         let notice = written.is_some_and(|written| written != schema).then(|| {

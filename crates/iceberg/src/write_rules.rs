@@ -83,6 +83,7 @@ pub(crate) fn from_properties(metadata: &TableMetadata, schema: &Schema) -> Resu
         merge_mode: mode("merge")?,
         marks_refusal: None,
         removal_refusal: None,
+        parses_strings: false,
         constraints: Vec::new(),
         empty_is_null: BTreeSet::new(),
         change_feed: None,

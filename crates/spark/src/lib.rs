@@ -26,5 +26,5 @@ mod types;
 pub use error::{from_datafusion, to_datafusion};
 pub use functions::function_names;
 pub use planner::{Planner, Relation, Relations, StructMatch};
-pub use rules::evaluator;
+pub use rules::{PADDED_KEY, evaluator, pad};
 pub use session::{Semantics, session_state};

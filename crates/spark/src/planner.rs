@@ -21,13 +21,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use rowmark_sql::{Name, ast};
-use rowmark_table::{AsOf, Field, Result, Type};
+use rowmark_table::{AsOf, Error, Field, NameCase, Result, Type};
 
 use self::expr::Binder;
 use self::query::Surroundings;
@@ -86,6 +87,13 @@ impl<'a> Planner<'a> {
         Self { session, relations, next_id: AtomicUsize::new(1) }
     }
 
+    /// The same planner, for SQL that a table stores: its names never depend on a setting.
+    #[must_use]
+    pub fn ignoring_case(mut self) -> Self {
+        self.session.case = NameCase::Ignore;
+        self
+    }
+
     /// An unoptimised plan whose columns have Spark's names. Those that share a name differ in
     /// their qualifiers.
     pub async fn query(&self, query: &ast::Query) -> Result<LogicalPlan> {
@@ -142,6 +150,24 @@ impl<'a> Planner<'a> {
         let names = (structs == StructMatch::ByName).then_some(self.session.case);
         let data_type = types::of_table_type(&to.data_type, &self.session.zone);
         Ok(self.typed(value, schema)?.store(&to.name, &data_type, names)?.expr)
+    }
+
+    /// Like [`Self::assign`], and a string is parsed as any primitive type.
+    pub fn assign_parsing(
+        &self,
+        value: Expr,
+        schema: &DFSchema,
+        to: &Field,
+        structs: StructMatch,
+    ) -> Result<Expr> {
+        let value = self.typed(value, schema)?;
+        if value.data_type != DataType::Utf8View || to.data_type.is_nested() {
+            return self.assign(value.expr, schema, to, structs);
+        }
+        let parsed = value.cast(&types::of_table_type(&to.data_type, &self.session.zone));
+        Ok(parsed
+            .map_err(|error| Error::from(error).context(format!("column `{}`", to.name)))?
+            .expr)
     }
 
     /// `CAST(value AS to)`.

@@ -3,9 +3,12 @@
 mod decorrelate;
 mod fold;
 mod guard;
+mod pad;
 mod subqueries;
 
-pub use fold::evaluator;
 pub(crate) use fold::FoldConstants;
+pub use fold::evaluator;
 pub(crate) use guard::GuardFilters;
+pub(crate) use pad::PadLiterals;
+pub use pad::{PADDED_KEY, pad};
 pub(crate) use subqueries::JoinSubqueries;

@@ -8,7 +8,7 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 use rowmark_table::{Error, NameCase, Result, UTC};
 
-use crate::rules::{FoldConstants, GuardFilters, JoinSubqueries};
+use crate::rules::{FoldConstants, GuardFilters, JoinSubqueries, PadLiterals};
 
 /// The rules of DataFusion's optimizer that we keep. Its simplifier is not among them: it turns
 /// CASE into AND and OR, which are not lazy, and merges IN lists without regard to NULL.
@@ -55,7 +55,8 @@ pub fn session_state(semantics: &Semantics, mut config: SessionConfig) -> Result
     // It compares nullability too, on which DataFusion's two kinds of expression do not agree.
     options.execution.skip_physical_aggregate_schema_check = true;
 
-    let mut analyzer: Vec<Arc<dyn AnalyzerRule + Send + Sync>> = vec![Arc::new(JoinSubqueries)];
+    let mut analyzer: Vec<Arc<dyn AnalyzerRule + Send + Sync>> =
+        vec![Arc::new(PadLiterals), Arc::new(JoinSubqueries)];
     analyzer.extend(Analyzer::new().rules);
     let mut optimizer: Vec<Arc<dyn OptimizerRule + Send + Sync>> = vec![Arc::new(FoldConstants)];
     optimizer.extend(

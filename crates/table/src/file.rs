@@ -26,6 +26,11 @@ pub struct DataFile {
     pub first_row_id: Option<i64>,
 }
 
+impl DataFile {
+    /// How the name of every data file of ours ends, which tells it from a stranger's.
+    pub const SUFFIX: &str = ".rowmark.parquet";
+}
+
 /// Metrics by field id.
 pub type Metrics = BTreeMap<i32, ColumnMetrics>;
 

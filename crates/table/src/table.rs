@@ -101,6 +101,11 @@ pub struct TableInfo {
     /// Whether ancient dates are converted from the Julian calendar in files whose footer says
     /// that Spark wrote them in it. Statistics in the table's metadata are already converted.
     pub converts_calendars: bool,
+    /// Whether some partition's timestamp was recorded without its writer's time zone, and is
+    /// taken as UTC. Spark takes it in the session's zone, so we agree with it only in that one.
+    pub assumes_utc: bool,
+    /// The length of each top-level `char(n)` column, by id. Its values are padded with spaces.
+    pub padded: BTreeMap<i32, usize>,
     /// A column that has no id in a data file is found by the name of its field here.
     pub row_lineage: Option<RowLineage>,
 }

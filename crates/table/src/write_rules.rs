@@ -22,6 +22,8 @@ pub struct WriteRules {
     pub constraints: Vec<Constraint>,
     /// The string and binary columns, by id, that store an empty value as NULL.
     pub empty_is_null: BTreeSet<i32>,
+    /// Whether a string may be assigned to a column of another primitive type, as by `CAST`.
+    pub parses_strings: bool,
     pub change_feed: Option<ChangeFeed>,
     pub layout: FileLayout,
     pub retry: RetryPolicy,

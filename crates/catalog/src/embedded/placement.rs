@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use rowmark_iceberg::MetadataFile;
-use rowmark_table::{Environment, Error, Result, absolute_location, lies_within, local_path};
+use rowmark_table::{
+    DataFile, Environment, Error, Result, absolute_location, lies_within, local_path,
+};
 
 use super::built_in::BuiltIn;
 use super::directory::{Directory, Entry, Row};
@@ -187,12 +189,7 @@ pub(super) fn without_links(location: &str) -> String {
 
 /// Whether a file looks like one of a `CREATE TABLE` that is still running, or was killed.
 fn is_uncommitted(file: &str) -> bool {
-    let name = file.rsplit('/').next().unwrap_or(file);
-    let is_uuid = |stem: &str| {
-        stem.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-            && stem.chars().all(|it| it == '-' || it.is_ascii_hexdigit())
-    };
-    file.contains(DELTA_LOG) || name.strip_suffix(".parquet").is_some_and(is_uuid)
+    file.contains(DELTA_LOG) || file.ends_with(DataFile::SUFFIX)
 }
 
 /// One harmless path component. Two names may get the same, which the suffix then tells apart.

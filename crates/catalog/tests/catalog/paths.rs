@@ -77,10 +77,10 @@ async fn a_new_table_tolerates_a_killed_attempts_files_and_no_others() {
         fs::write(folder.join(file), "").unwrap();
         folder
     };
-    let theirs = holding("theirs", "part-0.parquet");
-    assert_fails(warehouse.create_at(&theirs).await, InvalidInput, "part-0.parquet");
+    let theirs = holding("theirs", "6f1c2a9e-3b7d-4e55-9a10-c4d2e8f07b32.parquet");
+    assert_fails(warehouse.create_at(&theirs).await, InvalidInput, "7b32.parquet");
     let created = warehouse.workspace().create(&table("default.t"), located(&theirs)).await;
     assert_fails(created, InvalidInput, "not empty");
-    let ours = holding("ours", "6f1c2a9e-3b7d-4e55-9a10-c4d2e8f07b31.parquet");
+    let ours = holding("ours", "6f1c2a9e-3b7d-4e55-9a10-c4d2e8f07b31.rowmark.parquet");
     warehouse.create_at(&ours).await.unwrap();
 }

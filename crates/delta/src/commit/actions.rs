@@ -1,5 +1,6 @@
 //! The actions that turn a transaction's base into its outcome.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -126,10 +127,23 @@ impl FileActions {
             });
         }
 
+        // A timestamp without a zone may mean another instant to others than to us, so rows that
+        // stay in such a partition keep its spelling.
+        let mut spellings = HashMap::new();
+        for live in change.remove.iter().chain(change.mark.iter().map(|marks| &marks.file)) {
+            let values = &add_of(&live.file)?.partition_values;
+            if view.definition.lacks_zones([values].into_iter()) {
+                spellings.insert(&live.file.partition, values);
+            }
+        }
+        let partition_values = |file: &DataFile| match spellings.get(&file.partition) {
+            Some(&values) => Ok(values.clone()),
+            None => view.definition.write_partition(&file.partition),
+        };
         for file in &change.add {
             actions.adds.push(Add {
                 path: paths::relative_uri(root, &file.path)?,
-                partition_values: view.definition.write_partition(&file.partition)?,
+                partition_values: partition_values(file)?,
                 size: file.size,
                 modification_time: now_ms,
                 data_change: true,
@@ -140,7 +154,7 @@ impl FileActions {
         for file in &change.feed {
             actions.feed.push(Cdc {
                 path: paths::relative_uri(root, &file.path)?,
-                partition_values: view.definition.write_partition(&file.partition)?,
+                partition_values: partition_values(file)?,
                 size: file.size,
                 data_change: false,
             });

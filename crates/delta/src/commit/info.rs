@@ -31,6 +31,7 @@ impl Provenance<'_> {
         let metrics = self.metrics().into_iter().map(|(name, value)| (name, value.to_string()));
         let is_blind_append = self.view.displaced_files().is_none()
             && self.files.removes.is_empty()
+            && !self.has_checked_rows()
             && matches!(self.change.operation, Operation::Define | Operation::Insert);
         let mut info = json!({
             TIMESTAMP: self.timestamp,
@@ -49,6 +50,14 @@ impl Provenance<'_> {
             fields.retain(|_, value| !value.is_null());
         }
         info
+    }
+
+    /// Whether the table's rows were read to see that they meet a new rule.
+    fn has_checked_rows(&self) -> bool {
+        let is_rule = |it: &Alteration| {
+            matches!(it, Alteration::AddConstraint(_) | Alteration::SetNotNull { .. })
+        };
+        matches!(&self.view.intent, Some(Intent::Alter(all)) if all.iter().any(is_rule))
     }
 
     fn operation(&self) -> (String, Parameters) {

@@ -1,6 +1,8 @@
 //! `char(n)` and `varchar(n)`. Spark stores them as strings, and keeps the column's whole declared
 //! type in its metadata, where it has to follow every change to the fields within.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use rowmark_table::{Field, Type, quote_name};
 use serde_json::{Map, Value as Json};
@@ -36,6 +38,15 @@ pub(super) fn pack(field: &Field, columns: &Columns, metadata: &mut Map<String, 
     if has_limit && columns.schema.fields.iter().any(|column| column.id == field.id) {
         metadata.insert(DECLARED_TYPE.into(), spell(field, columns).into());
     }
+}
+
+/// The length of each top-level `char(n)`, by id.
+pub(super) fn padded(columns: &Columns) -> BTreeMap<i32, usize> {
+    let length = |field: &Field| {
+        let fixed = char_type(field, columns).filter(|name| name.starts_with("char"))?;
+        Some((field.id, length_of(fixed)? as usize))
+    };
+    columns.schema.fields.iter().filter_map(length).collect()
 }
 
 /// SQL that is true where no string within `value`, which is of the type of `field`, is too long.

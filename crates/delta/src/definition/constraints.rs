@@ -30,6 +30,7 @@ impl Definition {
         let mut constraints = self.checks();
         for field in self.columns.struct_fields() {
             constraints.extend(self.invariant(field)?);
+            constraints.extend(self.present_parent(field));
             if let Some(declared) = self.columns.metadata(field.id, char_types::DECLARED_TYPE) {
                 let name = self.columns.label(field.id);
                 return Err(damaged(format!("`{name}` is not of its declared type {declared}")));
@@ -56,6 +57,17 @@ impl Definition {
             Some(condition) => Ok(Some(Constraint { name, condition: condition.to_owned() })),
             None => Err(damaged(format!("{name} ({INVARIANT}) holds no expression"))),
         }
+    }
+
+    /// To Spark, a field that is NOT NULL is violated by a NULL struct around it too.
+    fn present_parent(&self, field: &Field) -> Option<Constraint> {
+        let path = self.columns.schema.path_to(field.id)?;
+        let [.., parent, _] = path[..] else { return None };
+        let applies = field.required && !parent.required && !self.columns.is_repeated(field.id);
+        applies.then(|| Constraint {
+            name: format!("NOT NULL on `{}`", self.columns.label(field.id)),
+            condition: format!("{} IS NOT NULL", self.columns.name(parent.id)),
+        })
     }
 
     fn length_limit(&self, column: &Field) -> Option<Constraint> {

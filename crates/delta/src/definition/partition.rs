@@ -58,6 +58,18 @@ impl Definition {
         Ok(Partition { spec: self.spec.clone(), values })
     }
 
+    /// Whether any of `all` has a timestamp that does not say in which zone its writer was.
+    pub fn lacks_zones<'a>(&self, mut all: impl Iterator<Item = &'a Values>) -> bool {
+        let zoned = self.spec.fields.iter().filter(|it| it.source_type == Type::TIMESTAMP);
+        let keys: Vec<_> = zoned.map(|field| self.partition_key(field)).collect();
+        let lacks_zone = |(key, text): (&String, &Option<String>)| {
+            let moment = || text::parse_moment(text.as_deref()?);
+            keys.iter().any(|zoned| NameCase::Ignore.same(zoned, key))
+                && moment().is_some_and(|moment| moment.offset_micros.is_none())
+        };
+        !keys.is_empty() && all.any(|values| values.iter().any(lacks_zone))
+    }
+
     /// Refuses a value that would not be read back as it is.
     pub fn write_partition(&self, partition: &Partition) -> Result<Values> {
         if partition.values.len() != self.spec.fields.len() {

@@ -48,12 +48,14 @@ impl Definition {
         let interval = |key| keys::interval_ms(properties, key).ok().flatten();
         let commit_timestamps = self.is_active(features::COMMIT_TIMESTAMPS, keys::TIMESTAMPS);
         let since = number(keys::TIMESTAMPS_VERSION, 0).zip(number(keys::TIMESTAMPS_TIME, 0));
+        let stats_as_json = !metadata.says(keys::STATS_AS_JSON, "false");
         LogSettings {
             checkpoint_interval: number(keys::CHECKPOINT_INTERVAL, 1).map_or(10, i64::unsigned_abs),
             v2_checkpoints: protocol.has(features::V2_CHECKPOINT)
                 && metadata.says(keys::CHECKPOINT_POLICY, "v2"),
-            stats_as_json: !metadata.says(keys::STATS_AS_JSON, "false"),
-            stats_as_struct: metadata.is_on(keys::STATS_AS_STRUCT),
+            stats_as_json,
+            // Never neither: a file with a vector has to keep its number of rows.
+            stats_as_struct: metadata.is_on(keys::STATS_AS_STRUCT) || !stats_as_json,
             codec: keys::codec(properties).unwrap_or(Codec::Zstd),
             tombstone_retention_ms: interval(keys::TOMBSTONE_RETENTION).unwrap_or(WEEK_MS),
             transaction_retention_ms: interval(keys::TRANSACTION_RETENTION),

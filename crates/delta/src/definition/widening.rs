@@ -67,3 +67,11 @@ fn changes<'a>(columns: &'a Columns, field: &Field) -> &'a [Json] {
 fn primitive(name: &Json) -> Option<Type> {
     parse_primitive(name.as_str()?)
 }
+
+/// Whether a partition value, which the log holds as text, is spelt alike after a widening.
+pub(super) fn keeps_spelling(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Decimal { scale: from, .. }, Type::Decimal { scale: to, .. }) => from == to,
+        _ => matches!(to, Type::Short | Type::Int | Type::Long),
+    }
+}

@@ -52,6 +52,7 @@ impl Definition {
             removal_refusal: self.removal_refusal(),
             constraints: self.constraints()?,
             empty_is_null: may_be_empty.map(|field| field.source_id).collect(),
+            parses_strings: true,
             change_feed: settings.change_feed.then(|| ChangeFeed {
                 folder: format!("{location}/_change_data"),
                 kind: Field::new(CHANGE_TYPE, CHANGE_TYPE_NAME, Type::String),

@@ -162,3 +162,13 @@ async fn the_last_identity_is_committed_with_the_rows() {
     let formula = lake.other().head().await.info().schema.fields[0].formula.clone();
     assert_eq!(formula, Some(Formula::Identity(Identity { last: Some(10), ..identity })));
 }
+
+#[tokio::test]
+async fn adding_a_constraint_is_no_blind_append() {
+    let lake = Lake::with(&[]).await;
+    let positive = Constraint { name: "positive".into(), condition: "id > 0".into() };
+
+    lake.alter(Alteration::AddConstraint(positive)).await.unwrap();
+
+    assert_eq!(lake.lines(1)[0]["commitInfo"]["isBlindAppend"], false);
+}

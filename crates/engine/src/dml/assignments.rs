@@ -106,9 +106,11 @@ impl<'a> Assigner<'a> {
 
     /// `value` in the type of `field`. Fields of structs that it lacks come from `old`, or are NULL.
     pub(super) fn assign(&self, value: Expr, field: &Field, old: Option<&Expr>) -> Result<Expr> {
-        match self.is_lenient {
+        match self.is_lenient && field.data_type.is_nested() {
             true => assign_partly(self.run, value, self.schema, field, old),
-            false => self.run.planner().assign(value, self.schema, field, StructMatch::ByName),
+            false => {
+                self.rows.target.assign(self.run, value, self.schema, field, StructMatch::ByName)
+            }
         }
     }
 

@@ -35,6 +35,7 @@ async fn check_generators(run: &Run<'_>, draft: &dyn Snapshot) -> Result<()> {
     let scope = RowScope::new(run, draft.info())?;
     for (field, sql) in generated {
         generator(&scope, fields, field, sql).await?;
+        scope.check_type(field, sql).await?;
     }
     Ok(())
 }

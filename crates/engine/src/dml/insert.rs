@@ -127,7 +127,7 @@ async fn row(
         fixed.iter().map(|value| value.clone().map_or(Cell::Default, Cell::Given)).collect_vec();
     for (input, index) in inputs.into_iter().zip(destinations) {
         let field = &fields[index];
-        let value = run.planner().assign(input.value, query.schema(), field, structs())?;
+        let value = target.assign(run, input.value, query.schema(), field, structs())?;
         let cell = match input.is_default {
             Some(is_default) => Cell::Mixed { value, is_default },
             None => Cell::Given(value),

@@ -4,11 +4,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, make_comparator};
-use arrow::compute::{SortOptions, nullif};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray, make_comparator,
+};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{SortOptions, is_null, nullif};
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use itertools::Itertools;
 use parking_lot::Mutex;
+use rowmark_spark::pad;
 use rowmark_table::{Error, Field, Formula, Identity, Result, TableInfo, WriteRules, values_of};
 
 use super::stored_sql::{RowFunction, RowScope};
@@ -20,6 +24,8 @@ pub(super) struct RowRules {
     /// By column index. The order is that of the columns' flags in a [`Row`](super::row::Row).
     computed: Vec<(usize, Computed)>,
     empty_is_null: Vec<usize>,
+    /// The `char(n)` columns, with their lengths.
+    padded: Vec<(usize, usize)>,
     constraints: Vec<RowFunction>,
 }
 
@@ -50,7 +56,10 @@ impl RowRules {
         let fields = &info.schema.fields;
         let empty_is_null =
             fields.iter().positions(|field| rules.empty_is_null.contains(&field.id)).collect_vec();
+        let length = |(index, field): (usize, &Field)| Some((index, *info.padded.get(&field.id)?));
+        let padded = fields.iter().enumerate().filter_map(length).collect_vec();
         if empty_is_null.is_empty()
+            && padded.is_empty()
             && rules.constraints.is_empty()
             && !fields.iter().any(is_computed)
         {
@@ -76,7 +85,7 @@ impl RowRules {
         for constraint in &rules.constraints {
             constraints.push(scope.constraint(constraint).await?);
         }
-        Ok(Some(Self { columns: scope.columns, computed, empty_is_null, constraints }))
+        Ok(Some(Self { columns: scope.columns, computed, empty_is_null, padded, constraints }))
     }
 
     /// Takes the columns of a [`Row`](super::row::Row) and any after them. Gives the table's
@@ -86,6 +95,11 @@ impl RowRules {
         let (flags, rest) = rest.split_at(self.computed.len());
         let computed = || self.computed.iter().zip(flags.iter().map(|flag| flag.as_boolean()));
         let mut values = values.to_vec();
+        for (index, length) in &self.padded {
+            let texts = values[*index].as_string_view().iter();
+            let padded: StringViewArray = texts.map(|text| Some(pad(text?, *length))).collect();
+            values[*index] = Arc::new(padded);
+        }
         for index in &self.empty_is_null {
             values[*index] = empty_as_null(&values[*index])?;
         }
@@ -105,7 +119,10 @@ impl RowRules {
             if let Some(row) = first_difference(&values[*index], &generated, is_given)? {
                 return Err(generator.violation(&given, row, Some(*index)));
             }
-            values[*index] = generated;
+            values[*index] = match is_given.null_count() {
+                0 => generated,
+                _ => zip(&is_null(is_given)?, &values[*index], &generated)?,
+            };
         }
 
         let complete = batch_of(&self.columns, values, rows)?;

@@ -7,14 +7,20 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, DFSchemaRef};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, LogicalTableSource};
+use datafusion::logical_expr::{
+    Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, LogicalTableSource,
+};
 use datafusion::physical_plan::PhysicalExpr;
 use itertools::Itertools;
 use rowmark_spark::{Relation, StructMatch, evaluator, from_datafusion};
-use rowmark_sql::{Name, parse_expression};
-use rowmark_table::{Constraint, Error, Field, Result, TableInfo};
+use rowmark_sql::{Name, ast, names_in, parse_expression};
+use rowmark_table::{Constraint, Error, Field, Result, TableInfo, Type};
 
 use crate::run::Run;
+use crate::scan::with_padding;
+
+/// What the planner calls the row. Other engines call it nothing.
+const ROW: &str = "#row";
 
 /// A value is cut short here in a message.
 const MAX_SHOWN_CHARS: usize = 80;
@@ -40,11 +46,12 @@ pub(super) struct RowFunction {
 impl<'a> RowScope<'a> {
     pub(super) fn new(run: &'a Run<'a>, info: &'a TableInfo) -> Result<Self> {
         let columns = Arc::new(Schema::new(run.flavor().fields(&info.schema.fields)));
+        let columns = with_padding(columns, info);
         let source = Arc::new(LogicalTableSource::new(columns.clone()));
         let plan: LogicalPlan = LogicalPlanBuilder::scan("row", source, None)
             .and_then(LogicalPlanBuilder::build)
             .map_err(from_datafusion)?;
-        let name = Name { parts: vec!["#row".to_owned()], place: None };
+        let name = Name { parts: vec![ROW.to_owned()], place: None };
         let names = run.planner().scope(Relation::Plan(plan), &name)?.schema().clone();
         Ok(Self { run, table: &info.name, columns, names })
     }
@@ -52,7 +59,7 @@ impl<'a> RowScope<'a> {
     pub(super) async fn constraint(&self, constraint: &Constraint) -> Result<RowFunction> {
         let Constraint { name, condition } = constraint;
         let planned = async {
-            self.run.planner().condition(&parse_expression(condition)?, &self.names).await
+            self.run.planner().ignoring_case().condition(&parse(condition)?, &self.names).await
         };
         self.function(planned.await, format!("{name} of {} ({condition})", self.table))
     }
@@ -61,6 +68,19 @@ impl<'a> RowScope<'a> {
     pub(super) async fn generator(&self, field: &Field, sql: &str) -> Result<RowFunction> {
         let title = format!("the generated column `{}` of {} ({sql})", field.name, self.table);
         self.function(stored_value(self.run, sql, &self.names, field).await, title)
+    }
+
+    /// Spark commits to no table in which a generated column's expression has another type.
+    pub(super) async fn check_type(&self, field: &Field, sql: &str) -> Result<()> {
+        let value = self.run.planner().ignoring_case().expr(&parse(sql)?, &self.names).await?;
+        let found = Type::from_arrow(&value.get_type(&self.names).map_err(from_datafusion)?)?;
+        let (name, wanted) = (&field.name, &field.data_type);
+        if self.run.flavor().data_type(&found).equals_datatype(&self.run.flavor().data_type(wanted))
+        {
+            return Ok(());
+        }
+        let message = format!("the generated column `{name}` is {wanted}, but {sql} is {found}");
+        Err(Error::invalid(message).with_hint(format!("write CAST({sql} AS {wanted})")))
     }
 
     fn function(&self, planned: Result<Expr>, title: String) -> Result<RowFunction> {
@@ -120,9 +140,17 @@ pub(super) async fn stored_value(
     names: &DFSchema,
     field: &Field,
 ) -> Result<Expr> {
-    let planner = run.planner();
-    let value = planner.expr(&parse_expression(sql)?, names).await?;
-    planner.assign(value, names, field, StructMatch::ByPosition)
+    let planner = run.planner().ignoring_case();
+    let value = planner.expr(&parse(sql)?, names).await?;
+    planner.assign_parsing(value, names, field, StructMatch::ByPosition)
+}
+
+fn parse(sql: &str) -> Result<ast::Expr> {
+    let parsed = parse_expression(sql)?;
+    if names_in(&parsed).iter().any(|path| path.len() > 1 && path[0].eq_ignore_ascii_case(ROW)) {
+        return Err(Error::invalid(format!("there is no column `{ROW}`")));
+    }
+    Ok(parsed)
 }
 
 pub(super) fn has_subquery(expr: &Expr) -> bool {

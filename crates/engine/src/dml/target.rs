@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use rowmark_spark::StructMatch;
 use rowmark_sql::Name;
 use rowmark_table::{
     AsOf, Error, Field, Operation, Result, Snapshot, TableInfo, WriteMode, WriteRules,
@@ -76,6 +78,21 @@ impl Target {
 
     pub(super) fn check_removable(&self) -> Result<()> {
         self.rules.removal_refusal.clone().map_or(Ok(()), Err)
+    }
+
+    /// `value`, an expression over `schema`, in the type of `field`.
+    pub(super) fn assign(
+        &self,
+        run: &Run<'_>,
+        value: Expr,
+        schema: &DFSchema,
+        field: &Field,
+        structs: StructMatch,
+    ) -> Result<Expr> {
+        match self.rules.parses_strings {
+            true => run.planner().assign_parsing(value, schema, field, structs),
+            false => run.planner().assign(value, schema, field, structs),
+        }
     }
 
     /// The address of a row.

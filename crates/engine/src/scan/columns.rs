@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{self, DataType, Schema, SchemaRef};
+use rowmark_spark::PADDED_KEY;
 use rowmark_table::{ArrowFlavor, Field, NameCase, TableInfo};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +77,17 @@ pub(crate) fn schema_of(columns: &[Column], flavor: &ArrowFlavor) -> SchemaRef {
     let field =
         |column: &Column| datatypes::Field::new(&column.name, column.data_type(flavor), true);
     Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+/// `schema`, which starts with the table's columns, with the lengths of its `char(n)` ones.
+pub(crate) fn with_padding(schema: SchemaRef, info: &TableInfo) -> SchemaRef {
+    let mut fields = schema.fields().to_vec();
+    for (column, field) in info.schema.fields.iter().zip(&mut fields) {
+        if let Some(length) = info.padded.get(&column.id) {
+            Arc::make_mut(field).metadata_mut().insert(PADDED_KEY.into(), length.to_string());
+        }
+    }
+    Arc::new(Schema::new(fields))
 }
 
 /// A name for a column of our own, which starts with `stem` and is none of the user's `taken`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rowmark_table::{
     ArrowFlavor, Environment, Error, Filter, LiveFile, MappedField, Match, Reads, Result, ScanPlan,
-    Snapshot, TableInfo,
+    Snapshot, TableInfo, UTC,
 };
 
 use super::naming::Naming;
@@ -74,6 +74,7 @@ impl Pinned {
 
     /// The files that may match. From now on the statement's result depends on them.
     pub(crate) async fn plan(&self, filter: &Filter) -> Result<ScanPlan> {
+        self.check_time_zone()?;
         let plan = match &self.listing {
             Listing::Table(snapshot) => snapshot.plan(filter).await?,
             Listing::Plain { files: all, .. } => {
@@ -86,6 +87,19 @@ impl Pinned {
         log.reads.record(filter, &plan);
         log.live_files = Some(plan.files.len() as u64 + plan.files_pruned);
         Ok(plan)
+    }
+
+    fn check_time_zone(&self) -> Result<()> {
+        match &self.flavor {
+            ArrowFlavor::Query { time_zone } if self.info().assumes_utc && **time_zone != *UTC => {
+                Err(Error::unsupported(format!(
+                    "{} has partition timestamps without a time zone, which can be read only in UTC",
+                    self.info().name
+                ))
+                .with_hint("after SET TIME ZONE 'UTC' they show the time on their writer's clock"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Numbers files that are about to be scanned. A file keeps its number across scans.

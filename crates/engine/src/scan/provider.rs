@@ -14,7 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
 use rowmark_table::{Filter, LiveFile, Result, RowSet, ScanPlan};
 
-use super::columns::{Column, free_name, schema_of};
+use super::columns::{Column, free_name, schema_of, with_padding};
 use super::equality::EqualityIndex;
 use super::pinned::Pinned;
 use super::source::{Condition, Scan};
@@ -45,7 +45,7 @@ impl Provider {
     /// Offers the table's columns, its metadata columns, and then `extra`.
     pub(crate) fn new(table: &Arc<Pinned>, extra: Vec<Column>) -> Arc<Self> {
         let columns = joined(Column::all_of(table.info()), extra);
-        let schema = schema_of(&columns, &table.flavor);
+        let schema = with_padding(schema_of(&columns, &table.flavor), table.info());
         Arc::new(Self { table: table.clone(), columns, schema, only: None })
     }
 

@@ -46,10 +46,11 @@ impl DataFileWriter {
                 .and_then(ArrowWriter::into_serialized_writer)
                 .map_err(Error::internal)?;
         let path = format!(
-            "{}/{}{}.parquet",
+            "{}/{}{}{}",
             spec.layout.folder,
             partition_folder(partition),
-            spec.ids.uuid()
+            spec.ids.uuid(),
+            DataFile::SUFFIX
         );
         let upload = spec.storage.create(&path).await?;
         let (spec, partition) = (spec.clone(), partition.clone());

@@ -68,6 +68,7 @@ pub fn evaluator(
         .with_schema(schema.clone())
         .with_config_options(state.config_options().clone())
         .build();
+    let expr = super::pad::pad_literals(expr, schema)?.data;
     state.create_physical_expr(expr.transform_up(|part| simplify(part, &context))?.data, schema)
 }
 

@@ -99,9 +99,9 @@ impl Editor<'_> {
             ));
         } else if matches!(formula, Some(Formula::Generated(_) | Formula::Identity(_))) {
             return Err(Error::invalid(format!("{refusal}: its values are generated")));
-        } else if from == Type::Float && self.is_partition_column(&path) {
-            // The log holds them as text, which is another number when it is read as a double.
-            return Err(Error::invalid(format!("{refusal}: its partition values would change")));
+        } else if !widening::keeps_spelling(&from, to) && self.is_partition_column(&path) {
+            let cause = "other engines would misread its partition values";
+            return Err(Error::invalid(format!("{refusal}: {cause}")));
         } else if !self.metadata.is_on(keys::TYPE_WIDENING) {
             return Err(Error::unsupported(format!("{refusal}: type widening is not turned on"))
                 .with_hint(format!("set the table property '{}' = 'true'", keys::TYPE_WIDENING)));

@@ -178,7 +178,7 @@ async fn widening_is_recorded_on_the_nearest_struct_field() {
     table.refuses(widen("d", Type::TIMESTAMP_NTZ), "'delta.enableTypeWidening' = 'true'").await;
     table.alter(set("delta.enableTypeWidening", "true")).await;
     table.refuses(widen("d", Type::TIMESTAMP), "from date to timestamp").await;
-    table.refuses(widen("p", Type::Double), "partition values would change").await;
+    table.refuses(widen("p", Type::Double), "would misread its partition values").await;
     table.refuses(widen("s.m.element.value", decimal(7, 4)), "cannot change").await;
     table.refuses(widen("s.m.element.key", decimal(9, 0)), "cannot change").await;
 
@@ -246,7 +246,9 @@ async fn only_new_demands_on_rows_are_unproven() {
     table.refuses(DropConstraint { name: "smal".into(), if_exists: false }, "`small`?").await;
     let draft =
         table.draft(DropConstraint { name: "SMALL".into(), if_exists: false }).await.unwrap();
-    assert_eq!((draft.unproven().len(), draft.write_rules().unwrap().constraints.len()), (0, 1));
+    assert_eq!(draft.unproven(), []);
+    let left = draft.write_rules().unwrap().constraints.into_iter().map(|it| it.condition);
+    assert_eq!(left.collect_vec(), ["id > 0", "`a b` IS NOT NULL"]);
 }
 
 #[tokio::test]
