@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 from duckdb import DuckDBPyConnection
 from pyiceberg.catalog.sql import SqlCatalog
+from pyspark import SparkContext
 
+from harness.delta.lake import DeltaLake
 from harness.lake import MODES, Lake
 from harness.readers import open_duckdb, open_pyiceberg
 from harness.rowmark import Rowmark
-from harness.spark import Spark
+from harness.spark import DeltaSpark, IcebergSpark, Spark, start_jvm
 
 
 @pytest.fixture(scope="session")
@@ -20,9 +22,19 @@ def warehouse(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
-def spark(warehouse: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Spark]:
-    with closing(Spark(warehouse, tmp_path_factory.mktemp("spark"))) as session:
-        yield session
+def jvm(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SparkContext]:
+    with start_jvm(tmp_path_factory.mktemp("spark")) as context:
+        yield context
+
+
+@pytest.fixture(scope="session")
+def spark(jvm: SparkContext, warehouse: Path) -> Spark:
+    return IcebergSpark(jvm, warehouse)
+
+
+@pytest.fixture(scope="session")
+def delta_spark(jvm: SparkContext) -> DeltaSpark:
+    return DeltaSpark(jvm)
 
 
 @pytest.fixture
@@ -49,6 +61,21 @@ def rowmark(warehouse: Path) -> Iterator[Rowmark]:
 @pytest.fixture
 def lake(rowmark: Rowmark, spark: Spark, duckdb: DuckDBPyConnection, pyiceberg: SqlCatalog) -> Lake:
     return Lake(rowmark, spark, duckdb, pyiceberg)
+
+
+@pytest.fixture
+def delta(
+    rowmark: Rowmark, delta_spark: DeltaSpark, duckdb: DuckDBPyConnection, tmp_path: Path
+) -> Iterator[DeltaLake]:
+    # A space in the path of every table, since the log escapes some paths and not others.
+    yield DeltaLake(rowmark, delta_spark, duckdb, tmp_path / "delta tables")
+    delta_spark.forget_tables()
+
+
+@pytest.fixture(params=[True, False], ids=["vectors", "rewrites"])
+def vectors(request: pytest.FixtureRequest) -> bool:
+    """Runs a test on Delta in each write mode."""
+    return bool(request.param)
 
 
 @pytest.fixture(params=[2, 3], ids=["v2", "v3"])

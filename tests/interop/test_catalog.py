@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pyarrow as pa
 import pytest
+from pyiceberg.exceptions import TableAlreadyExistsError
 
 from harness.lake import Table
 from harness.readers import open_pyiceberg
@@ -41,6 +42,19 @@ def test_a_view_of_sparks_is_neither_listed_nor_replaced_as_a_table(lake, rowmar
     with pytest.raises(RowmarkError, match="answer"):
         rowmark.sql("CREATE OR REPLACE TABLE with_view.answer (id INT)")
     assert spark.sql("SELECT * FROM with_view.answer") == [{"n": 42}]
+
+
+def test_a_delta_table_is_neither_listed_nor_replaced_by_icebergs_engines(lake, rowmark, spark):
+    rowmark.sql("CREATE NAMESPACE with_delta")
+    rowmark.sql("CREATE TABLE with_delta.answer USING delta AS SELECT 42 AS n")
+
+    assert spark.sql("SHOW TABLES IN with_delta") == []
+    assert lake.pyiceberg.list_tables("with_delta") == []
+    with pytest.raises(Exception, match="answer"):
+        spark.sql("CREATE TABLE with_delta.answer (id INT)")
+    with pytest.raises(TableAlreadyExistsError):
+        lake.pyiceberg.create_table("with_delta.answer", pa.schema({"id": pa.int32()}))
+    assert rowmark.sql("SELECT * FROM with_delta.answer") == [{"n": 42}]
 
 
 def test_a_catalog_and_table_of_pyicebergs_making_can_be_changed(tmp_path):
@@ -107,3 +121,26 @@ def test_a_replaced_table_keeps_its_history_as_in_spark(lake, rowmark, spark):
     assert definition(twins.ours) == definition(twins.sparks)
     twins.assert_same_rows()
     assert spark.sql(f"SELECT * FROM {twins.ours} VERSION AS OF {before}") == [{"id": 1, "v": "a"}]
+
+
+def test_a_column_can_be_required_once_its_nulls_are_deleted(lake, rowmark, spark, version):
+    t = lake.create(version=version)
+    spark.sql(f"INSERT INTO {t} SELECT id, IF(id = 1, NULL, 'a') FROM range(4)")
+    rowmark.sql(f"DELETE FROM {t} WHERE v IS NULL")
+
+    rowmark.sql(f"ALTER TABLE {t} ALTER COLUMN v SET NOT NULL")
+
+    t.assert_rows([(0, "a"), (2, "a"), (3, "a")])
+    spark.sql(f"UPDATE {t} SET v = 'n' WHERE id = 2")
+    t.assert_rows([(0, "a"), (2, "n"), (3, "a")])
+
+
+def test_spark_writes_the_default_that_we_set(lake, rowmark, spark):
+    t = lake.create()
+
+    rowmark.sql(f"ALTER TABLE {t} ALTER COLUMN v SET DEFAULT 'open'")
+    spark.sql(f"INSERT INTO {t} VALUES (1, DEFAULT)")
+    rowmark.sql(f"ALTER TABLE {t} ALTER COLUMN v DROP DEFAULT")
+    spark.sql(f"INSERT INTO {t} VALUES (2, DEFAULT)")
+
+    t.assert_rows([(1, "open"), (2, None)])

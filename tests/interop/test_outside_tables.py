@@ -1,40 +1,30 @@
-"""Tables that other engines wrote for their own tests. They are not part of this repository."""
+"""Iceberg tables that other engines wrote for their own tests."""
 
 import json
-import os
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from harness.rowmark import PROJECT
+from harness.outside import outside_tables
 from harness.values import canonical_rows
 
-FOLDER = (
-    Path(os.environ.get("ROWMARK_OUTSIDE_TABLES", PROJECT.parent / "shared/tables")) / "iceberg"
-)
-CASES = sorted(path.parent.name for path in FOLDER.glob("*/case.json"))
-
-if not CASES:
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"there are no tables in {FOLDER}")
-    pytest.skip(f"no tables in {FOLDER}; set $ROWMARK_OUTSIDE_TABLES", allow_module_level=True)
+CASES = outside_tables("iceberg")
 
 
 def open_case(rowmark, name):
     """Returns the table as SQL names it."""
     # Some of these record paths on remote stores. This maps them all to the folder that is opened.
     rowmark.sql("SET rowmark.iceberg.allow_moved_paths = true")
-    case = json.loads((FOLDER / name / "case.json").read_text())
+    case = json.loads((CASES[name] / "case.json").read_text())
     if "names-differ-by-case" in case["features"]:
         rowmark.sql("SET spark.sql.caseSensitive = true")
-    return f"iceberg.`{(FOLDER / name / case['open']).resolve()}`"
+    return f"iceberg.`{(CASES[name] / case['open']).resolve()}`"
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_table_has_its_expected_rows(rowmark, name):
     table = open_case(rowmark, name)
-    expected = pq.read_table(FOLDER / name / "expected.parquet")
+    expected = pq.read_table(CASES[name] / "expected.parquet")
 
     rows = rowmark.sql(f"SELECT * FROM {table}")
 
@@ -47,7 +37,7 @@ def test_the_table_has_its_expected_rows(rowmark, name):
 def test_each_column_can_be_read_and_filtered_alone(rowmark, name):
     """Then the keys of equality deletes are not selected, and defaults meet the pruning."""
     table = open_case(rowmark, name)
-    expected = pq.read_table(FOLDER / name / "expected.parquet")
+    expected = pq.read_table(CASES[name] / "expected.parquet")
 
     for column, values in zip(expected.column_names, expected.columns, strict=True):
         count = f"SELECT count(*) AS n FROM {table} WHERE `{column}`"

@@ -79,6 +79,21 @@ def test_a_write_after_a_rollback_builds_on_the_restored_rows(lake, rowmark, spa
     t.assert_rows([(1, "a"), (3, "c")])
 
 
+def test_every_reader_sees_a_restored_table_and_spark_builds_on_it(lake, rowmark, spark, version):
+    t = lake.create(version=version)
+    rowmark.sql(f"INSERT INTO {t} VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd')")
+    spark.sql(f"DELETE FROM {t} WHERE id = 1")
+    earlier = t.layout().snapshot["snapshot-id"]
+    rowmark.sql(f"UPDATE {t} SET v = 'n' WHERE id = 2")
+    spark.sql(f"INSERT INTO {t} VALUES (5, 'e')")
+
+    rowmark.sql(f"RESTORE TABLE {t} TO VERSION AS OF {earlier}")
+
+    t.assert_rows([(2, "b"), (3, "c"), (4, "d")])
+    spark.sql(f"UPDATE {t} SET v = 'u' WHERE id = 3")
+    t.assert_rows([(2, "b"), (3, "u"), (4, "d")])
+
+
 def test_branches_tags_and_statistics_files_survive_our_commits(lake, rowmark, spark):
     t = lake.create()
     rowmark.sql(f"INSERT INTO {t} VALUES (1, 'a'), (2, 'b')")

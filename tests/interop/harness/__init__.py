@@ -3,4 +3,6 @@
 import pytest
 
 # So that a failure in these shows its values, as one in a test does.
-pytest.register_assert_rewrite("harness.audit", "harness.lake", "harness.layout", "harness.values")
+pytest.register_assert_rewrite(
+    "harness.audit", "harness.delta", "harness.lake", "harness.layout", "harness.values"
+)

@@ -102,7 +102,12 @@ def read_puffin_blobs(location: str) -> list[Record]:
 
 def _read_vector(file: Record) -> BitMap64:
     start = file["content_offset"]
-    blob = local(file["file_path"]).read_bytes()[start : start + file["content_size_in_bytes"]]
+    content = local(file["file_path"]).read_bytes()
+    return unframe_vector(content[start : start + file["content_size_in_bytes"]])
+
+
+def unframe_vector(blob: bytes) -> BitMap64:
+    """Iceberg and Delta store a vector as the same bytes."""
     length, body, checksum = blob[:4], blob[4:-4], blob[-4:]
     assert int.from_bytes(length, "big") == len(body)
     assert body[:4] == b"\xd1\xd3\x39\x64"
