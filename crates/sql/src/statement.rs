@@ -16,6 +16,7 @@ pub enum Statement {
     Maintain(Maintain),
     /// A catalog, a namespace, or both.
     Use(Name),
+    UseCatalog(Name),
     /// The key of a setting is a name of one part, dots and all.
     Set {
         key: Name,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use rowmark_spark::StructMatch;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{
     AsOf, Error, Field, Filter, LiveFile, Operation, Result, Snapshot, TableInfo, WriteMode,
@@ -94,6 +96,21 @@ impl Target {
         let lineage = lineage.flat_map(|lineage| [&lineage.row_id, &lineage.last_updated]);
         let (layout, progress) = (self.rules.layout.clone(), run.context.progress.clone());
         FileSpec::new(self.info(), lineage.cloned().collect(), layout, &run.env, progress)
+    }
+
+    /// `value`, an expression over `schema`, in the type of `field`.
+    pub(super) fn assign(
+        &self,
+        run: &Run<'_>,
+        value: Expr,
+        schema: &DFSchema,
+        field: &Field,
+        structs: StructMatch,
+    ) -> Result<Expr> {
+        match self.rules.parses_strings {
+            true => run.planner().assign_parsing(value, schema, field, structs),
+            false => run.planner().assign(value, schema, field, structs),
+        }
     }
 
     /// The address of a row.

@@ -85,7 +85,7 @@ impl DataFileWriter {
         let parquet =
             SerializedFileWriter::new(Vec::new(), schema, properties).map_err(Error::internal)?;
         let (folder, name) = (partition_folder(partition), spec.ids.uuid());
-        let path = format!("{}/{folder}{name}.parquet", spec.layout.folder);
+        let path = format!("{}/{folder}{name}{}", spec.layout.folder, DataFile::SUFFIX);
         let upload = spec.storage.create(&path).await?;
         Ok(Self { path, parquet, upload, size: 0, nans: NanCounts::default() })
     }

@@ -4,18 +4,23 @@
 
 #[macro_use]
 mod configuration;
-mod iceberg_files;
-mod intercept;
-mod warehouse;
 
+mod change_feed;
 mod damage;
 mod delete_files;
+mod delta;
+mod delta_log;
 mod effort;
+mod formats;
 mod history;
+mod iceberg_files;
+mod intercept;
 mod interruptions;
 mod large;
 mod metadata_tables;
 mod races;
 mod random;
 mod references;
+mod splicing;
 mod sql_files;
+mod warehouse;
