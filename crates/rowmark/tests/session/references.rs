@@ -98,7 +98,7 @@ async fn a_rollback_that_needs_a_lost_file_changes_nothing(on: Configuration) {
     std::fs::remove_file(local_path(&file).unwrap()).unwrap();
 
     let mut statements = vec![format!("CALL system.rollback_to_snapshot('t', {first})")];
-    if on.format == "iceberg" {
+    if !on.is_delta() {
         statements.push(format!("ALTER TABLE t REPLACE BRANCH main AS OF VERSION {first}"));
     }
     let files = warehouse.files().await;

@@ -125,6 +125,22 @@ fn versions_and_statements() -> Vec<Row> {
                 .run("RESTORE TABLE t TO VERSION AS OF $previous"),
         ),
         both(
+            "`rollback_to_snapshot`",
+            plain()
+                .run("DELETE FROM t WHERE id > 1")
+                .run("CALL system.rollback_to_snapshot('t', $previous)"),
+        ),
+        both(
+            "Branches and tags",
+            plain()
+                .named("branches or tags")
+                .run("ALTER TABLE t CREATE BRANCH b")
+                .run("ALTER TABLE t CREATE TAG v1")
+                .run("DELETE FROM t.branch_b WHERE id > 1")
+                .gives("SELECT id FROM t.branch_b", "1")
+                .gives("SELECT id FROM t.tag_v1", "1, 2, 3"),
+        ),
+        both(
             "`DESCRIBE HISTORY` and `DESCRIBE DETAIL`",
             plain()
                 .updated()
