@@ -100,11 +100,11 @@ impl Execution {
         if self.remove_view(name) {
             return Ok(());
         }
-        let (address, case) = (self.scope.address(name).await?, self.scope.case());
-        if if_exists && address.find(case).await?.is_none() {
+        let case = self.scope.case();
+        if if_exists && self.scope.address(name).await?.find(case).await?.is_none() {
             return Ok(());
         }
-        let (catalog, table) = address.listed(name)?;
+        let (catalog, table) = self.scope.existing_address(name).await?.listed(name)?;
         catalog.drop_table(&table, purge, case).await
     }
 }

@@ -1,8 +1,12 @@
 //! Metadata tables, where it takes more than SQL: other writers, and what the storage sees.
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, StructArray};
 use parking_lot::Mutex;
+use parquet::arrow::ArrowWriter;
 use rowmark::ErrorKind;
 
 use crate::configuration::Configuration;
@@ -36,6 +40,36 @@ async fn a_row_that_several_deletes_kill_counts_once() {
 }
 
 #[tokio::test]
+async fn another_writers_positions_are_listed_as_stored_but_kill_each_row_once() {
+    let warehouse = Warehouse::new();
+    let ours = warehouse.connect().await;
+    let using = Configuration::V2_MERGE_ON_READ.using();
+    ours.run(&format!("CREATE TABLE t {using} AS SELECT id + 10 AS id FROM range(5)")).await;
+    let [data] = ours.rows("SELECT file_path FROM t.files").await.try_into().unwrap();
+    let theirs = IcebergFiles::of(&warehouse, "t");
+    theirs.delete_positions(&[(&data, 1), (&data, 3), (&data, 3), ("gone.parquet", 0)]).await;
+    let with_row = |file: &Path| {
+        let long = |value: i64| Arc::new(Int64Array::from(vec![value])) as ArrayRef;
+        let path: ArrayRef = Arc::new(StringArray::from(vec![data.as_str()]));
+        let row: ArrayRef = Arc::new(StructArray::try_from(vec![("id", long(11))]).unwrap());
+        let columns = [("file_path", path), ("pos", long(1)), ("row", row)];
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        let writer = ArrowWriter::try_new(File::create(file).unwrap(), batch.schema(), None);
+        let mut writer = writer.unwrap();
+        writer.write(&batch).unwrap();
+        writer.close().unwrap();
+    };
+    theirs.commit_deletes(None, Vec::new(), 1, with_row).await;
+
+    assert_eq!(
+        ours.rows("SELECT pos, d.row.id FROM t.position_deletes d").await,
+        ["0 NULL", "1 11", "1 NULL", "3 NULL", "3 NULL"]
+    );
+    let counts = "SELECT position_delete_record_count, visible_record_count FROM t.partitions";
+    assert_eq!(ours.rows(counts).await, ["5 3"]);
+}
+
+#[tokio::test]
 async fn only_the_files_that_the_selected_columns_need_are_read() {
     for on in MARKING {
         let (warehouse, ours) = Warehouse::with_accounts(on).await;
@@ -61,7 +95,7 @@ async fn only_the_files_that_the_selected_columns_need_are_read() {
         assert!(opened("SELECT pos FROM t.position_deletes", "/t/data/").await);
         // A vector's size is in its manifest.
         let visible = opened("SELECT visible_record_count FROM t.files", "/t/data/").await;
-        assert_eq!(visible, on.version == 2);
+        assert_eq!(visible, on == Configuration::V2_MERGE_ON_READ);
     }
 }
 
