@@ -7,9 +7,9 @@ use rowmark_table::{Error, Result, Storage, delete_with_checksum};
 use serde_json::Value;
 
 use super::{LAST_CHECKPOINT, Listing, Log, SIDECARS, is_damage, version_of};
+use crate::checkpoint;
 use crate::history::TIMESTAMP;
 use crate::state::State;
-use crate::checkpoint;
 
 const DAY_MS: i64 = 86_400_000;
 

@@ -18,4 +18,5 @@ mod reading;
 mod remembering;
 mod restore;
 mod row_tracking;
+mod trimming;
 mod vectors;

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use rowmark_table::{Error, Properties, Result, Retention};
 
 use crate::context::Context;
@@ -67,14 +68,28 @@ fn retained(
         let own = metadata.refs.get(branch);
         let age_ms = own.and_then(|it| it.max_snapshot_age_ms);
         let before_ms = age_ms.map_or(retention.before_ms, |age| now_ms.saturating_sub(age));
+        let floor_ms = if retention.binds_branches { retention.before_ms } else { i64::MAX };
+        let before_ms = before_ms.min(floor_ms);
         let asked = retention.keep_last.map(|count| i64::try_from(count).unwrap_or(i64::MAX));
         let least = own.and_then(|it| it.min_snapshots_to_keep).or(asked);
         let least = least.unwrap_or(policy.min_snapshots).max(1);
 
         let line = metadata.ancestors(metadata.tip_id(branch)).map_while(|id| snapshots.get(&id));
-        let mut is_keeping = true;
+        // To keep the log is to answer for every time since then. A snapshot that was replaced
+        // lately may still have readers, however long ago it was made.
+        let was_current = |until_ms: i64| retention.keeps_log && until_ms >= before_ms;
+        if branch == MAIN_BRANCH {
+            let steps = metadata.snapshot_log.iter().tuple_windows();
+            let recent = steps.filter(|(_, next)| was_current(next.timestamp_ms));
+            kept.extend(
+                recent.map(|(it, _)| it.snapshot_id).filter(|id| snapshots.contains_key(id)),
+            );
+        }
+        let (mut is_keeping, mut until_ms) = (true, i64::MAX);
         for (newer, snapshot) in (0..).zip(line) {
-            is_keeping &= newer < least || snapshot.timestamp_ms >= before_ms;
+            is_keeping &=
+                newer < least || snapshot.timestamp_ms >= before_ms || was_current(until_ms);
+            until_ms = snapshot.timestamp_ms;
             kept.extend(is_keeping.then_some(snapshot.snapshot_id));
             on_branches.insert(snapshot.snapshot_id);
         }

@@ -31,7 +31,8 @@ impl Cleaner<'_> {
         let vacuum = job.vacuum.filter(|_| total > 0);
         if let Some(vacuum) = vacuum {
             let (retain_ms, checks_retention) = (vacuum.retain_ms, self.checks_retention);
-            let start = VacuumStep::Start { files: total as u64, bytes, retain_ms, checks_retention };
+            let start =
+                VacuumStep::Start { files: total as u64, bytes, retain_ms, checks_retention };
             self.record(job, start).await?;
         }
 
@@ -118,7 +119,8 @@ pub(super) fn stopped(job: &Job, deleted: usize, total: Option<usize>, error: &E
         _ => error.message(),
     };
     let (table, total) = (job.first.name(), total.map_or("its".into(), |it| it.to_string()));
-    let message =
-        format!("the clean-up of {table} stopped after deleting {deleted} of {total} files: {cause}");
+    let message = format!(
+        "the clean-up of {table} stopped after deleting {deleted} of {total} files: {cause}"
+    );
     Error::new(error.kind(), message).with_hint("the table is whole; run it again to finish")
 }

@@ -114,7 +114,8 @@ impl Cleaner<'_> {
             None => Vec::new(),
         };
         let folders = listing.filter(|_| job.vacuum.is_some()).map(Listing::old_folders);
-        let mut plan = Plan { head, expiry, files: Vec::new(), folders: folders.unwrap_or_default() };
+        let mut plan =
+            Plan { head, expiry, files: Vec::new(), folders: folders.unwrap_or_default() };
         if released.is_empty() && listing.is_none() {
             return Ok(plan);
         }

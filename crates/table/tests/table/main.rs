@@ -5,6 +5,7 @@ mod commit_loop;
 mod conflicts;
 mod filters;
 mod row_sets;
+mod spellings;
 mod storage;
 mod transforms;
 
