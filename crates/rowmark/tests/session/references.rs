@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rowmark::ErrorKind;
-use rowmark_table::{Clock, local_path};
+use rowmark_table::local_path;
 
 use crate::configuration::Configuration;
 use crate::intercept::{Step, intercept};
@@ -77,10 +77,11 @@ async fn a_rollback_to_a_time_goes_to_the_last_commit_before_it(on: Configuratio
     let (warehouse, db) = Warehouse::with_accounts(on).await;
     let mut versions = Vec::new();
     for id in [1, 2] {
-        warehouse.clock.sleep(Duration::from_secs(3600)).await;
+        warehouse.pass_time(Duration::from_secs(3600)).await;
         db.run(&format!("DELETE FROM t WHERE id = {id}")).await;
         versions.push(version(&db, "t").await);
     }
+    warehouse.stamp_files().await;
     let call = |time| format!("CALL system.rollback_to_timestamp('t', TIMESTAMP '{time}')");
     assert_eq!(count(&db, "t.at_timestamp_1893461400000").await, "11");
     assert_fails(&db, &call("2029-12-31 23:00:00"), ErrorKind::NotFound, "older than 2029").await;
