@@ -22,6 +22,7 @@ mod row;
 mod row_rules;
 mod set_fields;
 mod sink;
+mod sort_memory;
 mod splice;
 mod stored_sql;
 mod target;

@@ -7,7 +7,7 @@ use rowmark_table::{Error, NameCase, Result, UTC, nearest_name};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
 const AUTO_MERGE: &str = "spark.databricks.delta.schema.autoMerge.enabled";
-/// With less, a sort cannot merge what it has spilt.
+/// With less, a sort would spill nearly every batch by itself.
 const MIN_SORT_MEMORY: u64 = 32 << 20;
 const TABLE_DECIDES: &str = "table";
 

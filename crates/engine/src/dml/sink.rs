@@ -6,7 +6,6 @@ use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Int8Type, Int32Type, Int64Type};
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream_partitioned;
@@ -19,6 +18,7 @@ use super::feed;
 use super::marks::Touched;
 use super::plan::{ACTION_COLUMNS, Action, Shape, Step};
 use super::row_rules::RowRules;
+use super::sort_memory::SortMemory;
 use crate::run::Run;
 use crate::write::{FileSpec, Writer, Written};
 
@@ -116,7 +116,8 @@ fn task_context(run: &Run<'_>, shape: Shape) -> Result<Arc<TaskContext>> {
     let mut context = TaskContext::from(&run.state).with_session_config(config);
     // Such a step holds rows only to sort them, and a sort can spill.
     if shape == Shape::Copied {
-        let pool = Arc::new(FairSpillPool::new(run.settings.sort_memory as usize));
+        let tasks = run.state.config().target_partitions();
+        let pool = Arc::new(SortMemory::new(run.settings.sort_memory, tasks));
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc();
         context = context.with_runtime(runtime.map_err(from_datafusion)?);
     }

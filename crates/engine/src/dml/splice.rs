@@ -204,7 +204,10 @@ impl Splicer {
             let mut reader = self.read(&input, group, &all).await?;
             while let Some((columns, rows)) = reader.next_batch()? {
                 buffer.push(batch_of(&self.files.arrow_schema, columns, rows)?)?;
-                while let Some(rows) = buffer.full_group(&self.files.layout) {
+                // A group may grow a little, so that one does not come out as one and a sliver.
+                while let Some(rows) = buffer.full_group(&self.files.layout)
+                    && buffer.rows > MAX_GROUP_ROWS.min(rows + rows / 2)
+                {
                     encoded.push(RowGroup::of_batches(&self.files, &buffer.take(rows)).await?);
                 }
             }

@@ -233,16 +233,18 @@ async fn an_update_in_place_recomputes_generated_columns_and_checks_constraints(
     let warehouse = Warehouse::new();
     let sql = warehouse.connect().await;
     let using = Configuration::DELTA_COPY_ON_WRITE.using_with(SMALL_GROUPS);
-    let columns =
-        "id BIGINT NOT NULL, net BIGINT, cap BIGINT, gross BIGINT GENERATED ALWAYS AS (net + id)";
+    let columns = "id BIGINT NOT NULL, net BIGINT, cap BIGINT, gross BIGINT GENERATED ALWAYS AS (net + id), hash STRING";
     sql.run(&format!("CREATE TABLE t ({columns}) {using}")).await;
     sql.run("ALTER TABLE t ADD CONSTRAINT capped CHECK (gross <= cap)").await;
-    sql.run("INSERT INTO t (id, net, cap) SELECT id, 1, id + 10 FROM range(8000)").await;
+    sql.run("INSERT INTO t (id, net, cap, hash) SELECT id, 1, id + 10, md5(string(id)) FROM range(8000)").await;
 
     let update = "UPDATE t SET net = 5 WHERE id = 7";
     assert!(sql.rows(&format!("EXPLAIN {update}")).await[0].contains("rows change in place"));
     sql.run(update).await;
-    assert_eq!(sql.rows("SELECT * FROM t WHERE gross <> id + 1").await, ["7 5 17 12"]);
+    assert_eq!(
+        sql.rows("SELECT id, net, cap, gross FROM t WHERE gross <> id + 1").await,
+        ["7 5 17 12"]
+    );
 
     let files = warehouse.files().await;
     for (set, cause) in [("net = 11", "capped"), ("gross = 0", "`gross`"), ("cap = NULL", "capped")]
