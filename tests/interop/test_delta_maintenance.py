@@ -48,7 +48,9 @@ def stored_files(t):
 
 
 def vectors(t):
-    return [add["deletionVector"] for add in t.log().state().files.values() if add.get("deletionVector")]
+    return [
+        add["deletionVector"] for add in t.log().state().files.values() if add.get("deletionVector")
+    ]
 
 
 @pytest.mark.usefixtures("unguarded")
@@ -105,7 +107,9 @@ def test_spark_maintains_what_we_have_written_and_maintained(delta, rowmark):
     rowmark.sql(f"UPDATE {t} SET v = 'new' WHERE id = 1")
     maintain(t, ("spark", "OPTIMIZE {t}"))
     rowmark.sql(f"ALTER TABLE {t} DROP COLUMN note")
-    maintain(t, ("rowmark", "REORG TABLE {t} APPLY (PURGE)"), ("spark", "VACUUM {t} RETAIN 0 HOURS"))
+    maintain(
+        t, ("rowmark", "REORG TABLE {t} APPLY (PURGE)"), ("spark", "VACUUM {t} RETAIN 0 HOURS")
+    )
 
     assert stored_files(t) == t.log().referenced()
     assert rowmark.sql(f"VACUUM {t} RETAIN 0 HOURS DRY RUN") == []

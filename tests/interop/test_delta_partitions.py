@@ -8,6 +8,7 @@ import pytest
 from deltalake import write_deltalake
 
 from harness.samples import SAMPLES, SMILE, sample_columns, sample_literal, sample_values
+from harness.upkeep import files_in
 
 ODD = ["x y", "x/y", "x%20y", "x+y", "x=y", "x:y#z?", "5%", "..", "é", SMILE, "null", None]
 # Two rows for each value, so that a change to one leaves its file alive.
@@ -19,7 +20,7 @@ def values(rows):
 
 
 @pytest.mark.parametrize("writer", ["rowmark", "spark", "delta-rs"])
-def test_odd_characters_survive_two_merges_and_a_delete(delta, rowmark, writer, vectors):
+def test_odd_characters_survive_changes_and_maintenance(delta, rowmark, writer, vectors):
     t = delta.create(
         "(id INT, p STRING, v STRING)", "PARTITIONED BY (p)", vectors=False, by="spark"
     )
@@ -44,7 +45,16 @@ def test_odd_characters_survive_two_merges_and_a_delete(delta, rowmark, writer, 
     t.assert_rows((row for row in expected if row[1] in some), f"p IN {some}")
     rowmark.sql(f"DELETE FROM {t} WHERE p IN ('x y', 'x/y') OR p IS NULL")
     delta.spark.sql(f"DELETE FROM {t} WHERE id % 2 = 1")
-    t.assert_rows(row for row in changed if row[1] not in ("x y", "x/y", None))
+    left = [row for row in changed if row[1] not in ("x y", "x/y", None)]
+    t.assert_rows(left)
+
+    rowmark.sql(f"INSERT INTO {t} {values(ROWS[1::2])}")
+    rowmark.sql(f"OPTIMIZE {t}")
+    rowmark.sql("SET rowmark.retention_check = false")
+    rowmark.sql(f"VACUUM {t} RETAIN 0 HOURS")
+    t.assert_rows(left + ROWS[1::2])
+    assert len(t.log().state().files) == len(ODD)
+    assert files_in(t.root) - files_in(t.root / "_delta_log") == t.log().referenced()
 
 
 def test_an_empty_string_is_a_null_partition_as_in_spark(delta):

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harness.lake import Table
 from harness.layout import EQUALITY_DELETES, POSITION_DELETES, is_vector, local
 from harness.row_delta import RowDelta
 from harness.upkeep import age, files_in
@@ -110,7 +111,9 @@ def test_we_maintain_a_table_of_sparks(lake, rowmark, spark, version):
     assert t.layout().snapshot["summary"]["operation"] == "replace"
     subject.maintain("rowmark", "OPTIMIZE {t} ZORDER BY (id, v)")
     spark.sql(f"ALTER TABLE {t} DROP PARTITION FIELD region")
-    subject.maintain("rowmark", f"CALL system.rewrite_data_files('{t}', 'sort', 'id DESC', {EVERYTHING})")
+    subject.maintain(
+        "rowmark", f"CALL system.rewrite_data_files('{t}', 'sort', 'id DESC', {EVERYTHING})"
+    )
     (file,) = t.layout().files()
     assert [row["id"] for row in spark.sql(f"SELECT id FROM {t} ORDER BY _pos")] == sorted(
         subject.rows, reverse=True
@@ -229,7 +232,8 @@ def test_branches_and_tags_are_shared(lake, version, maker, other):
     maker.sql(f"INSERT INTO {t} VALUES (1, 'a'), (2, 'a'), (3, 'a')")
     loaded = t.layout().snapshot["snapshot-id"]
     maker.sql(f"ALTER TABLE {t} CREATE TAG loaded RETAIN 7 DAYS")
-    maker.sql(f"ALTER TABLE {t} CREATE BRANCH audit RETAIN 2 HOURS WITH SNAPSHOT RETENTION 1 SNAPSHOTS 3 DAYS")
+    maker.sql(f"""ALTER TABLE {t} CREATE BRANCH audit RETAIN 2 HOURS
+        WITH SNAPSHOT RETENTION 1 SNAPSHOTS 3 DAYS""")
     day = 24 * 3600 * 1000
     assert t.layout().metadata["refs"] == {
         "main": {"snapshot-id": loaded, "type": "branch"},
@@ -275,3 +279,53 @@ def test_branches_and_tags_are_shared(lake, version, maker, other):
     again = lake.new_table()
     maker.sql(f"CALL system.register_table('{again}', '{t.load().metadata_location}')")
     assert ids(other, f"{again}.tag_loaded") == [1, 2, 3]
+
+
+def test_spark_writes_to_a_branch_that_we_made_on_an_empty_table(lake, rowmark, spark):
+    t = lake.create()
+    rowmark.sql(f"ALTER TABLE {t} CREATE BRANCH staging")
+    assert ids(spark, f"{t}.branch_staging") == []
+
+    spark.sql(f"INSERT INTO {t}.branch_staging VALUES (1, 'a')")
+    assert ids(spark, t) == ids(rowmark, t) == []
+    rowmark.sql(f"CALL system.fast_forward('{t}', 'main', 'staging')")
+
+    t.assert_rows([(1, "a")])
+
+
+def test_a_first_compaction_of_delete_files(lake, rowmark):
+    name = "maintenance_docs.delete_demo"
+    totals = f"SELECT COUNT(*) AS row_count, SUM(amount) AS total_amount FROM {name}"
+    rows = [(1, "North", 10), (3, "North", 30), (4, "South", 40), (6, "South", 60)]
+    for statement in [
+        "SET spark.sql.caseSensitive = true",
+        "CREATE NAMESPACE IF NOT EXISTS maintenance_docs",
+        f"DROP TABLE IF EXISTS {name}",
+        f"""CREATE TABLE {name} (id BIGINT, region STRING, amount BIGINT) USING iceberg
+            TBLPROPERTIES ('format-version' = '2')""",
+        f"INSERT INTO {name} VALUES (1, 'North', 10), (2, 'South', 20)",
+        f"INSERT INTO {name} VALUES (3, 'North', 30), (4, 'South', 40)",
+        f"INSERT INTO {name} VALUES (5, 'North', 50), (6, 'South', 60)",
+        f"DELETE FROM {name} WHERE id = 2",
+        f"DELETE FROM {name} WHERE id = 5",
+    ]:
+        rowmark.sql(statement)
+    t = Table(lake, name)
+    assert rowmark.sql(totals) == [{"row_count": 4, "total_amount": 140}]
+    t.assert_rows(rows)
+    before = len(t.layout().files(POSITION_DELETES))
+
+    (result,) = rowmark.sql(f"""
+        CALL system.rewrite_position_delete_files(
+          table => '{name}',
+          target_file_size_bytes => 1048576
+        )""")
+
+    change = result["added_delete_files_count"] - result["rewritten_delete_files_count"]
+    assert (before, len(t.layout().files(POSITION_DELETES))) == (2, 2 + change)
+    assert rowmark.sql(totals) == [{"row_count": 4, "total_amount": 140}]
+    ordered = rowmark.sql(f"SELECT * FROM {name} ORDER BY id")
+    assert [tuple(row.values()) for row in ordered] == rows
+    t.assert_rows(rows)
+    rowmark.sql(f"DROP TABLE IF EXISTS {name}")
+    assert not lake.pyiceberg.table_exists(name)

@@ -133,6 +133,9 @@ def test_a_delete_file_that_covers_two_data_files_keeps_their_positions_apart(la
     assert rowmark.sql(f"DELETE FROM {t} WHERE id IN (1, 4, 6)")[0]["num_deleted_rows"] == 2
 
     t.assert_rows(rows(2, 3, 5, 8))
+    rowmark.sql(f"OPTIMIZE {t}")
+    t.assert_rows(rows(2, 3, 5, 8))
+    assert (len(t.layout().files()), t.layout().files(POSITION_DELETES)) == (1, [])
 
 
 def test_each_statement_replaces_the_vector_of_a_file(lake, rowmark):

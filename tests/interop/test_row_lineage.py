@@ -47,6 +47,14 @@ def test_only_changed_rows_get_a_new_sequence_number(lake, rowmark, mode, manife
     assert t.lineage("rowmark", "_row_id = 5") == {6: expected[6]}
     assert t.lineage("rowmark", "_last_updated_sequence_number > 3") == {2: expected[2]}
 
+    for statement in (f"CALL system.rewrite_manifests('{t}')", f"OPTIMIZE {t}"):
+        rowmark.sql(statement)
+        assert lineage(t) == expected
+        assert t.lineage("rowmark", "_row_id = 5") == {6: expected[6]}
+    assert len(t.layout().files()) == 1
+    rowmark.sql(f"INSERT INTO {t} VALUES (10, 'new')")
+    assert lineage(t)[10][0] >= 9
+
 
 def test_a_merge_keeps_the_ids_of_updated_rows_and_gives_inserted_ones_unused_ids(
     lake, rowmark, mode

@@ -52,13 +52,13 @@ class Layout:
     """The current snapshot of one metadata file."""
 
     def __init__(self, metadata_location: str) -> None:
-        content = local(metadata_location).read_bytes()
+        self._metadata_file = local(metadata_location)
+        content = self._metadata_file.read_bytes()
         compressed = content.startswith(b"\x1f\x8b")
         self.metadata: Record = json.loads(gzip.decompress(content) if compressed else content)
         snapshots = {each["snapshot-id"]: each for each in self.metadata.get("snapshots", [])}
         self.snapshot: Record = snapshots.get(self.metadata.get("current-snapshot-id"), {})
-        listed = _read_avro(self.snapshot["manifest-list"])[1] if self.snapshot else []
-        self.manifests = [Manifest(each, *_read_avro(each["manifest_path"])) for each in listed]
+        self.manifests = _manifests(self.snapshot) if self.snapshot else []
 
     def files(self, content: int = DATA) -> list[Record]:
         """The live files of one kind, oldest first."""
@@ -76,6 +76,17 @@ class Layout:
             for path, position in read_positions(file):
                 dead[path].add(position)
         return dict(dead)
+
+    def referenced(self) -> set[Path]:
+        """Every file that the metadata or one of its snapshots needs."""
+        locations = [each["metadata-file"] for each in self.metadata.get("metadata-log", [])]
+        locations += [each["statistics-path"] for each in self.metadata.get("statistics", [])]
+        for snapshot in self.metadata["snapshots"]:
+            locations.append(snapshot["manifest-list"])
+            for manifest in _manifests(snapshot):
+                locations.append(manifest.listed["manifest_path"])
+                locations += [file["file_path"] for file in manifest.live_files()]
+        return {self._metadata_file, *map(local, locations)}
 
 
 def is_vector(file: Record) -> bool:
@@ -113,6 +124,11 @@ def unframe_vector(blob: bytes) -> BitMap64:
     assert body[:4] == b"\xd1\xd3\x39\x64"
     assert int.from_bytes(checksum, "big") == zlib.crc32(body)
     return BitMap64.deserialize(body[4:])
+
+
+def _manifests(snapshot: Record) -> list[Manifest]:
+    _, listed = _read_avro(snapshot["manifest-list"])
+    return [Manifest(each, *_read_avro(each["manifest_path"])) for each in listed]
 
 
 def _read_avro(location: str) -> tuple[dict[str, str], list[Any]]:

@@ -85,6 +85,7 @@ class DeltaSpark(Spark):
             "spark.sql.codegen.factoryMode": "NO_CODEGEN",
             "spark.sql.constraintPropagation.enabled": "false",
             "spark.sql.maxPlanStringLength": "0",
+            "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
             "spark.sql.ui.explainMode": "simple",
         }
         super().__init__(context, "io.delta.sql.DeltaSparkSessionExtension", settings)

@@ -97,6 +97,18 @@ impl Configuration {
         }
     }
 
+    /// Gives each configuration random choices of its own, so that together they cover more.
+    pub fn stream(self, seed: u64) -> u64 {
+        seed << 8 | (u64::from(self.variant()) * 2 + u64::from(self.marks_rows()))
+    }
+
+    pub fn codec_property(self) -> &'static str {
+        match self.is_delta() {
+            true => "delta.parquet.compression.codec",
+            false => "write.parquet.compression-codec",
+        }
+    }
+
     pub fn is_delta(self) -> bool {
         !matches!(self.format, Format::Iceberg(_))
     }

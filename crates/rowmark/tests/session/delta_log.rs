@@ -1,6 +1,6 @@
 //! A Delta table's log as plain JSON, to check what was written and to stand in for other writers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,6 +13,7 @@ use crate::warehouse::Warehouse;
 
 pub struct DeltaLog {
     pub table: PathBuf,
+    folder: PathBuf,
 }
 
 impl DeltaLog {
@@ -22,11 +23,21 @@ impl DeltaLog {
     }
 
     pub fn at(table: &Path) -> Self {
-        Self { table: table.to_owned() }
+        Self { table: table.to_owned(), folder: table.join("_delta_log") }
+    }
+
+    /// Adds the newer commits to a copy in `folder`, which no clean-up reaches, and reads that.
+    pub fn archived_in(&self, folder: &Path) -> Self {
+        let copy = Self { table: self.table.clone(), folder: folder.to_owned() };
+        let missing = (0..).skip_while(|version| copy.entry(*version).exists());
+        for version in missing.take_while(|version| self.entry(*version).exists()) {
+            fs::copy(self.entry(version), copy.entry(version)).unwrap();
+        }
+        copy
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.table.join("_delta_log")
+        self.folder.clone()
     }
 
     pub fn entry(&self, version: u64) -> PathBuf {
@@ -56,9 +67,13 @@ impl DeltaLog {
     /// The `add` of each live file, from the commits alone. Checks on the way that each `remove`
     /// spells its file, partition and vector exactly as the `add` that it cancels.
     pub fn replay(&self) -> Vec<Value> {
+        self.replay_to(self.head())
+    }
+
+    fn replay_to(&self, last: u64) -> Vec<Value> {
         let path = |action: &Value| action["path"].as_str().unwrap().to_owned();
         let mut live = BTreeMap::<String, Value>::new();
-        for version in 0..=self.head() {
+        for version in 0..=last {
             for remove in self.actions(version, "remove") {
                 let add = live.remove(&path(&remove));
                 let add = add.unwrap_or_else(|| panic!("{remove} of {version} cancels no add"));
@@ -72,6 +87,23 @@ impl DeltaLog {
             }
         }
         live.into_values().collect()
+    }
+
+    /// The files that version `first` and the later ones need, and the changes between them.
+    pub fn referenced_from(&self, first: u64) -> BTreeSet<PathBuf> {
+        let later = (first + 1..=self.head()).cartesian_product(["add", "cdc"]);
+        let later = later.flat_map(|(version, kind)| self.actions(version, kind));
+        let files = |action: Value| {
+            let vector = action["deletionVector"]["pathOrInlineDv"].as_str();
+            vector.map(|name| self.vector_file(name)).into_iter().chain([self.file_of(&action)])
+        };
+        self.replay_to(first).into_iter().chain(later).flat_map(files).collect()
+    }
+
+    fn vector_file(&self, encoded: &str) -> PathBuf {
+        let (folder, id) = encoded.split_at(encoded.len() - 20);
+        let id = uuid::Uuid::from_slice(&z85::decode(id).unwrap()).unwrap();
+        self.table.join(folder).join(format!("deletion_vector_{id}.bin"))
     }
 
     /// Where the file of an `add`, `remove` or `cdc` lies.

@@ -117,7 +117,7 @@ impl IcebergFiles {
     }
 
     /// A delete file without `key_ids` holds positions.
-    async fn commit_deletes(
+    pub async fn commit_deletes(
         &self,
         partition: Option<&str>,
         key_ids: Vec<Value>,
@@ -251,5 +251,5 @@ fn entry_schema(is_partitioned: bool) -> Schema {
         field(135, "equality_ids", json!({"type": "array", "items": "int", "element-id": 136})),
     ];
     let entry = [field(0, "status", "int".into()), field(2, "data_file", record("r2", &file))];
-    Schema::parse(&record("manifest_entry", &entry)).unwrap()
+    Schema::parse(record("manifest_entry", &entry)).unwrap()
 }

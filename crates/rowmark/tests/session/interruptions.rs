@@ -1,4 +1,4 @@
-//! A write is stopped at each of its file operations in turn.
+//! A write, or maintenance, is stopped at each of its file operations in turn.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -16,6 +16,9 @@ on_every_configuration!(
     a_cancelled_write_commits_nothing_and_leaves_no_file,
 );
 on_both_formats!(
+    a_failed_rewrite_commits_nothing_and_leaves_no_file,
+    a_cancelled_rewrite_commits_nothing_and_leaves_no_file,
+    a_rewrite_in_parts_keeps_those_that_it_finished,
     a_failed_clean_up_does_not_hide_the_first_error,
     a_write_that_nobody_waits_for_stops_and_cleans_up,
     a_panic_is_an_internal_error_and_the_connection_goes_on,
@@ -34,60 +37,125 @@ const WRITES: [(&str, &str); 5] = [
     ("ALTER TABLE t RENAME COLUMN id TO code", "14 1113"),
     ("CREATE OR REPLACE TABLE t USING {format} AS SELECT balance FROM t WHERE code = 2", "1 110"),
 ];
+/// Each has work to do after the statement before it.
+const REWRITES: [(&str, &str); 6] = [
+    ("DELETE FROM t WHERE id IN (1, 5)", "REORG TABLE t APPLY (PURGE)"),
+    ("INSERT INTO t VALUES (12, 'a', 1)", "OPTIMIZE t"),
+    ("INSERT INTO t VALUES (13, 'c', 1)", "OPTIMIZE t WHERE branch = 'c' ZORDER BY (id, balance)"),
+    (
+        "DELETE FROM t WHERE id IN (2, 6)",
+        "CALL system.rewrite_position_delete_files('t', map('rewrite-all', 'true'))",
+    ),
+    ("INSERT INTO t VALUES (14, 'b', 1)", "CALL system.rewrite_manifests('t')"),
+    (
+        "INSERT INTO t VALUES (15, 'a', 1)",
+        "CALL system.rewrite_data_files('t', options => map('min-input-files', '2'))",
+    ),
+];
 const TOTALS: &str = "SELECT count(*), sum(balance) FROM t";
 
-/// Runs each write with `stop` called at its first operation, then at its second, and so on until
-/// the write gets through.
-async fn stop_at_every_step(
-    configuration: Configuration,
-    stop: fn(&Control, &str) -> Result<()>,
-    expected: ErrorKind,
-) {
+/// What is done to a statement at one of its steps, and the error that it ends in.
+type Stop = (fn(&Control, &str) -> Result<()>, ErrorKind);
+
+const FAIL: Stop = (
+    |_, location| Err(Error::unavailable(format!("no room for {location}"))),
+    ErrorKind::Unavailable,
+);
+const CANCEL: Stop = (
+    |control, _| {
+        control.cancel();
+        Ok(())
+    },
+    ErrorKind::Cancelled,
+);
+
+async fn stop_writes(configuration: Configuration, stop: Stop) {
     let (warehouse, observer) = Warehouse::with_accounts(configuration).await;
     observer.run(&format!("ALTER TABLE t SET TBLPROPERTIES ({})", configuration.alterable())).await;
     for (sql, totals) in WRITES {
         let sql = &sql.replace("{format}", configuration.provider());
-        let (files, before) = (warehouse.files().await, observer.rows(TOTALS).await);
-        for stop_at in 0.. {
-            let (control, steps) = (Control::new(), AtomicUsize::new(0));
-            let (ours, stopped) = (control.clone(), Log::default());
-            let log = stopped.clone();
-            let storage = intercept(move |step, location| {
-                let matters = step != Step::Delete && !is_hint(&location);
-                let due = matters && steps.fetch_add(1, Ordering::SeqCst) == stop_at;
-                if due {
-                    log.record(step, &location);
-                }
-                std::future::ready(if due { stop(&ours, &location) } else { Ok(()) })
-            });
-            let connection = warehouse.connect_through(storage).await;
-            let Err(error) = connection.0.execute_with(sql, &control).await else {
-                assert!(stop_at > 0, "{sql} was never stopped");
-                let overlooked = stopped.take().into_iter().find(|(step, _)| *step != Step::Reply);
-                let too_late = expected == ErrorKind::Cancelled;
-                assert!(too_late || overlooked.is_none(), "{sql} overlooked {overlooked:?}");
-                break;
-            };
-            assert_eq!(error.kind(), expected, "{sql} at step {stop_at}: {error}");
-            assert_eq!(warehouse.files().await, files, "{sql} at step {stop_at}");
-            assert_eq!(observer.rows(TOTALS).await, before, "{sql} at step {stop_at}");
-        }
+        stop_at_every_step(&warehouse, sql, stop).await;
         assert_eq!(observer.rows(TOTALS).await, [totals], "{sql}");
     }
 }
 
+async fn stop_rewrites(configuration: Configuration, stop: Stop) {
+    let (warehouse, observer) = Warehouse::with_accounts(configuration).await;
+    for (write, sql) in REWRITES {
+        observer.run(write).await;
+        let (files, rows) = (warehouse.files().await, observer.rows("SELECT * FROM t").await);
+        stop_at_every_step(&warehouse, sql, stop).await;
+        assert_eq!(observer.rows("SELECT * FROM t").await, rows, "{sql}");
+        let is_idle = configuration.is_delta() && sql.contains("manifests");
+        assert_eq!(warehouse.files().await == files, is_idle, "{sql}");
+    }
+}
+
+/// Runs `sql` with `stop` called at its first operation, then at its second, and so on until it
+/// gets through.
+async fn stop_at_every_step(warehouse: &Warehouse, sql: &str, (stop, expected): Stop) {
+    let observer = warehouse.connect().await;
+    let (files, before) = (warehouse.files().await, observer.rows(TOTALS).await);
+    for stop_at in 0.. {
+        let (control, steps) = (Control::new(), AtomicUsize::new(0));
+        let (ours, stopped) = (control.clone(), Log::default());
+        let log = stopped.clone();
+        let storage = intercept(move |step, location| {
+            let matters = step != Step::Delete && !is_hint(&location);
+            let due = matters && steps.fetch_add(1, Ordering::SeqCst) == stop_at;
+            if due {
+                log.record(step, &location);
+            }
+            std::future::ready(if due { stop(&ours, &location) } else { Ok(()) })
+        });
+        let connection = warehouse.connect_through(storage).await;
+        let Err(error) = connection.0.execute_with(sql, &control).await else {
+            assert!(stop_at > 0, "{sql} was never stopped");
+            let overlooked = stopped.take().into_iter().find(|(step, _)| *step != Step::Reply);
+            let too_late = expected == ErrorKind::Cancelled;
+            assert!(too_late || overlooked.is_none(), "{sql} overlooked {overlooked:?}");
+            break;
+        };
+        assert_eq!(error.kind(), expected, "{sql} at step {stop_at}: {error}");
+        assert_eq!(warehouse.files().await, files, "{sql} at step {stop_at}");
+        assert_eq!(observer.rows(TOTALS).await, before, "{sql} at step {stop_at}");
+    }
+}
+
 async fn a_failed_file_operation_commits_nothing_and_leaves_no_file(on: Configuration) {
-    let fail =
-        |_: &Control, location: &str| Err(Error::unavailable(format!("no room for {location}")));
-    stop_at_every_step(on, fail, ErrorKind::Unavailable).await;
+    stop_writes(on, FAIL).await;
 }
 
 async fn a_cancelled_write_commits_nothing_and_leaves_no_file(on: Configuration) {
-    let cancel = |control: &Control, _: &str| {
-        control.cancel();
-        Ok(())
-    };
-    stop_at_every_step(on, cancel, ErrorKind::Cancelled).await;
+    stop_writes(on, CANCEL).await;
+}
+
+async fn a_failed_rewrite_commits_nothing_and_leaves_no_file(on: Configuration) {
+    stop_rewrites(on, FAIL).await;
+}
+
+async fn a_cancelled_rewrite_commits_nothing_and_leaves_no_file(on: Configuration) {
+    stop_rewrites(on, CANCEL).await;
+}
+
+async fn a_rewrite_in_parts_keeps_those_that_it_finished(on: Configuration) {
+    let (warehouse, observer) = Warehouse::with_accounts(on).await;
+    observer.run("INSERT INTO t VALUES (12, 'a', 1), (13, 'b', 1), (14, 'c', 1)").await;
+    let created = AtomicUsize::new(0);
+    let storage = intercept(move |step, location| {
+        let is_data = step == Step::Create && location.ends_with(".parquet");
+        let due = is_data && created.fetch_add(1, Ordering::SeqCst) == 2;
+        std::future::ready(if due { Err(Error::unavailable("disk full")) } else { Ok(()) })
+    });
+    let sql = "CALL system.rewrite_data_files('t',
+        options => map('min-input-files', '2', 'partial-progress.enabled', 'true'))";
+    let state = "SELECT count(*), sum(balance), count(DISTINCT _file) FROM t";
+
+    let error = warehouse.connect_through(storage).await.error(sql).await;
+    assert!(error.to_string().contains("2 of the parts were committed"), "{error}");
+    assert_eq!(observer.rows(state).await, ["15 1203 4"]);
+    assert_eq!(observer.records(sql).await[0]["rewritten_data_files_count"], "2");
+    assert_eq!(observer.rows(state).await, ["15 1203 3"]);
 }
 
 async fn a_failed_clean_up_does_not_hide_the_first_error(on: Configuration) {

@@ -6,6 +6,7 @@
 mod configuration;
 
 mod change_feed;
+mod cleanup;
 mod damage;
 mod delete_files;
 mod delta;
@@ -17,6 +18,7 @@ mod iceberg_files;
 mod intercept;
 mod interruptions;
 mod large;
+mod maintenance_rules;
 mod metadata_tables;
 mod races;
 mod random;

@@ -69,7 +69,7 @@ async fn a_table_that_we_cannot_write_is_refused_before_any_write_or_deletion(on
         let mut protocol = log.latest("protocol");
         protocol["writerFeatures"].as_array_mut().unwrap().push("futureLedger".into());
         log.commit(&[json!({ "protocol": protocol })]);
-        ("futureLedger", &[][..])
+        ("futureLedger", &["CALL system.checkpoint('t')"][..])
     } else {
         IcebergFiles::of(&warehouse, "t").commit(|it| it["format-version"] = 9.into()).await;
         ("version 9", &OF_ICEBERG[..])

@@ -2,10 +2,13 @@
 //! moment, so nothing here depends on timing.
 
 mod delta;
+mod maintenance;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark::ErrorKind;
@@ -64,12 +67,14 @@ fn last_seen_by_catalog(on: Configuration) -> Moment {
     if on.is_delta() { Moment::FirstFile } else { Moment::LastFile }
 }
 
+type Rivalry = BoxFuture<'static, ()>;
+
 /// A connection whose statements are overtaken by those of a rival.
 struct Race {
     warehouse: Warehouse,
     ours: Connection,
     rival: Arc<Connection>,
-    waiting: Arc<Mutex<VecDeque<(Moment, String)>>>,
+    waiting: Arc<Mutex<VecDeque<(Moment, Rivalry)>>>,
     log: Log,
 }
 
@@ -89,15 +94,15 @@ impl Race {
     async fn new(configuration: Configuration) -> Self {
         let (warehouse, rival) = Warehouse::with_accounts(configuration).await;
         let (rival, log) = (Arc::new(rival), Log::default());
-        let waiting = Arc::new(Mutex::new(VecDeque::<(Moment, String)>::new()));
-        let shared = (rival.clone(), waiting.clone(), log.clone());
+        let waiting = Arc::new(Mutex::new(VecDeque::<(Moment, Rivalry)>::new()));
+        let shared = (waiting.clone(), log.clone());
         let storage = intercept(move |step, location| {
-            let (rival, waiting, log) = shared.clone();
+            let (waiting, log) = &shared;
             log.record(step, &location);
             let due = waiting.lock().pop_front_if(|(moment, _)| moment.has_come(step, &location));
             async move {
-                for sql in due.iter().flat_map(|(_, script)| script.split(';')) {
-                    rival.run(sql).await;
+                if let Some((_, rivalry)) = due {
+                    rivalry.await;
                 }
                 Ok(())
             }
@@ -108,7 +113,16 @@ impl Race {
 
     /// Has the rival run `script` the next time that `moment` comes.
     fn overtake(&self, moment: Moment, script: &str) {
-        self.waiting.lock().push_back((moment, script.to_owned()));
+        let (rival, script) = (self.rival.clone(), script.to_owned());
+        self.overtake_with(moment, async move {
+            for sql in script.split(';') {
+                rival.run(sql).await;
+            }
+        });
+    }
+
+    fn overtake_with(&self, moment: Moment, rivalry: impl Future<Output = ()> + Send + 'static) {
+        self.waiting.lock().push_back((moment, rivalry.boxed()));
     }
 
     async fn run(&self, ours: &str, moment: Moment, theirs: &str) -> Vec<String> {

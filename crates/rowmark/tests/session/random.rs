@@ -1,20 +1,28 @@
-//! Seeded random statements, checked against a plain in-memory model.
+//! Seeded random statements and maintenance, checked against a plain in-memory model.
 
+mod chores;
 mod expression;
 mod generate;
 mod lineage;
 mod model;
+mod splices;
+mod upkeep;
 mod value;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+use tempfile::TempDir;
 
 use crate::change_feed;
 use crate::configuration::{Configuration, Format};
-use crate::delta_log::DeltaLog;
 use crate::warehouse::{Connection, Warehouse};
+use chores::Chores;
 use generate::Generator;
 use lineage::Lineages;
 use model::Table;
+use splices::{REWRITE, Splices, UPDATE};
+use upkeep::{HOUR, Past};
 use value::Value;
 
 on_every_configuration!(statements_agree_with_the_model);
@@ -25,33 +33,35 @@ async fn statements_agree_with_the_model_under_delta_features() {
 }
 
 const STEPS: usize = 30;
-const USUAL_SEEDS: Range<u64> = 0..2;
-
-/// Small enough for a large insert to make several pages, row groups and files, and for manifests to
-/// be merged.
-const SMALL_FILES: &str = "'write.target-file-size-bytes' = '12000', \
-    'write.parquet.row-group-size-bytes' = '300', 'write.parquet.page-row-limit' = '4', \
-    'commit.manifest.min-count-to-merge' = '4'";
+const USUAL_SEEDS: Range<u64> = 0..3;
 
 async fn statements_agree_with_the_model(configuration: Configuration) {
+    let mut splicers = BTreeSet::new();
     for seed in seeds() {
         let warehouse = Warehouse::new();
-        let log = DeltaLog::of(&warehouse, "t");
-        let has_feed = configuration.format == Format::DeltaWithFeatures;
         let mut run = Run {
+            configuration,
             connection: warehouse.connect().await,
+            warehouse: &warehouse,
             table: Table::default(),
             lineages: configuration.has_row_lineage().then(Lineages::default),
-            feed: has_feed.then_some(&log),
+            past: Past::default(),
+            log_archive: TempDir::new().unwrap(),
+            splices: Splices::default(),
             script: Script { name: format!("seed {seed} on {configuration}"), lines: Vec::new() },
         };
-        run.play(Generator::new(seed, configuration)).await;
+        run.play(Generator::new(seed, configuration), Chores::new(seed, configuration)).await;
         // A new connection finds the same rows, from the files alone.
         run.connection = warehouse.connect().await;
         run.check_rows().await;
         if configuration.is_delta() {
-            log.replay();
+            run.log().replay();
         }
+        splicers.append(&mut run.splices.makers);
+    }
+    if seeds() == USUAL_SEEDS {
+        let wanted = if configuration.marks_rows() { &[REWRITE][..] } else { &[REWRITE, UPDATE] };
+        assert!(wanted.iter().all(|it| splicers.contains(it)), "only {splicers:?} ever spliced");
     }
 }
 
@@ -64,10 +74,14 @@ fn seeds() -> Range<u64> {
 }
 
 struct Run<'a> {
+    configuration: Configuration,
+    warehouse: &'a Warehouse,
     connection: Connection,
     table: Table,
     lineages: Option<Lineages>,
-    feed: Option<&'a DeltaLog>,
+    past: Past,
+    log_archive: TempDir,
+    splices: Splices,
     script: Script,
 }
 
@@ -86,20 +100,25 @@ impl Drop for Script {
 }
 
 impl Run<'_> {
-    async fn play(&mut self, mut generator: Generator) {
-        let creation = generator.creation(&mut self.table, SMALL_FILES);
+    async fn play(&mut self, mut generator: Generator, mut chores: Chores) {
+        let creation = generator.creation(&mut self.table);
         self.cells(creation).await;
+        self.cells("SET rowmark.retention_check = false".into()).await;
+        self.check_rows().await;
 
         for _ in 0..STEPS {
+            self.warehouse.pass_time(HOUR).await;
             if let Some(sql) = generator.alteration(&mut self.table) {
-                self.cells(sql).await;
+                self.alter(sql).await;
             }
-            let base = self.feed.map(DeltaLog::head);
-            self.write(&generator.statement(&self.table)).await;
+            let (base, statement) = (self.feed_base(), generator.statement(&self.table));
+            self.write(&statement).await;
             self.check_rows().await;
-            if let Some((log, base)) = self.feed.zip(base) {
-                self.check_feed(log, base).await;
-            }
+            self.check_feed(base).await;
+            let is_update = matches!(statement, model::Statement::Update(..));
+            self.splices.note(self.warehouse, is_update.then_some(UPDATE)).await;
+
+            self.maintain(&mut chores).await;
 
             let filter = generator.condition(&self.table);
             let expected = self.table.text_of(self.table.rows_where(&filter));
@@ -128,19 +147,31 @@ impl Run<'_> {
         }
     }
 
+    fn select_all(&self) -> &'static str {
+        match self.lineages {
+            Some(_) => "SELECT *, _row_id, _last_updated_sequence_number FROM t",
+            None => "SELECT * FROM t",
+        }
+    }
+
     async fn check_rows(&mut self) {
-        let lineage =
-            self.lineages.as_ref().map_or("", |_| ", _row_id, _last_updated_sequence_number");
-        let found = self.cells(format!("SELECT *{lineage} FROM t")).await;
+        let found = self.cells(self.select_all().into()).await;
         let values = found.iter().map(|row| row[..self.table.columns.len()].to_vec());
         assert_same_rows(values.collect(), self.table.text_of(&self.table.rows));
         if let Some(lineages) = &mut self.lineages {
-            lineages.check(&mut self.table, found);
+            lineages.check(&mut self.table, found.clone());
         }
+        self.remember(found).await;
         self.script.lines.pop();
     }
 
-    async fn check_feed(&self, log: &DeltaLog, base: u64) {
+    /// The present version, if the table has a change feed.
+    fn feed_base(&self) -> Option<u64> {
+        (self.configuration.format == Format::DeltaWithFeatures).then(|| self.log().head())
+    }
+
+    async fn check_feed(&self, base: Option<u64>) {
+        let (Some(base), log) = (base, &self.log()) else { return };
         let expected = self.table.changes.iter().map(|(kind, values)| {
             values.iter().map(Value::text).chain([(*kind).to_owned()]).collect()
         });

@@ -1,10 +1,11 @@
 //! A throwaway warehouse, and connections that give their results as text.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use arrow::array::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -25,6 +26,7 @@ pub struct Warehouse {
     folder: TempDir,
     pub clock: Arc<TestClock>,
     ids: Arc<SeededIds>,
+    stamped: Mutex<BTreeSet<String>>,
 }
 
 /// Moves by a millisecond when it is read, and by the whole wait, at once, when it is slept on.
@@ -43,6 +45,7 @@ impl Warehouse {
             folder: TempDir::new().unwrap(),
             clock: Arc::new(TestClock(START_MS.into())),
             ids: Arc::new(SeededIds(Mutex::new(StdRng::seed_from_u64(0)))),
+            stamped: Mutex::default(),
         }
     }
 
@@ -74,6 +77,22 @@ impl Warehouse {
     pub async fn files(&self) -> BTreeSet<String> {
         let files = LocalStorage.list(self.path().to_str().unwrap()).await.unwrap();
         files.into_iter().filter(|file| !file_name(file).starts_with("catalog.db")).collect()
+    }
+
+    /// Gives the files that are new since the last call the time of the test's clock.
+    pub async fn stamp_files(&self) {
+        let now = UNIX_EPOCH + Duration::from_millis(self.clock.now_ms().cast_unsigned());
+        for file in self.files().await {
+            if self.stamped.lock().insert(file.clone()) {
+                File::open(file).unwrap().set_modified(now).unwrap();
+            }
+        }
+    }
+
+    /// Makes every file and commit older by so much.
+    pub async fn pass_time(&self, duration: Duration) {
+        self.stamp_files().await;
+        self.clock.sleep(duration).await;
     }
 }
 
@@ -169,6 +188,11 @@ pub fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
         }
     }
     rows
+}
+
+pub fn modified_ms(file: &Path) -> i64 {
+    let time = fs::metadata(file).unwrap().modified().unwrap();
+    time.duration_since(UNIX_EPOCH).unwrap().as_millis().try_into().unwrap()
 }
 
 pub fn file_name(location: &str) -> &str {

@@ -5,6 +5,7 @@ Readers forgive different faults. A checkpoint, above all, hides those of the co
 
 import json
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from harness.delta.schema import Schema, at
 from harness.delta.statistics import BOUNDS, check_statistics, ordinal, read_statistics
 from harness.layout import Record
 
+MAINTENANCE = ("OPTIMIZE", "REORG", "REWRITE POSITION DELETES")
 ROW_ID_FIELDS = ("baseRowId", "defaultRowCommitVersion")
 
 
@@ -33,11 +35,14 @@ def audit(log: Log) -> None:
             _check_removes(log.commits[version], state)
             our_adds |= set(map(file_key, adds))
             our_paths |= {add["path"] for add in adds} - origins.keys()
-        before = set(state.files)
+        before = dict(state.files)
         state.apply(log.commits[version])
         if log.is_ours(version):
             # Incremental readers go by this flag. A live file is added again to give it row ids.
-            assert all(add["dataChange"] == (file_key(add) not in before) for add in adds)
+            if _is_maintenance(log.commits[version]):
+                _check_rearrangement(log.commits[version], before, state)
+            else:
+                assert all(add["dataChange"] == (file_key(add) not in before) for add in adds)
             _check_commit(log, version, state, origins)
             if version in log.checkpoints:
                 _check_checkpoint(log, version, state)
@@ -50,11 +55,30 @@ def audit(log: Log) -> None:
         _check_row_ids(log, state)
 
 
+def _is_maintenance(actions: list[Record]) -> bool:
+    return bodies(actions, "commitInfo")[0]["operation"] in MAINTENANCE
+
+
+def _check_rearrangement(
+    actions: list[Record], before: dict[FileKey, Record], after: State
+) -> None:
+    assert not any(add["dataChange"] for add in bodies(actions, "add"))
+    assert bodies(actions, "cdc") == []
+    assert _visible_rows(before.values()) == _visible_rows(after.files.values())
+
+
+def _visible_rows(adds: Iterable[Record]) -> int:
+    return sum(
+        read_statistics(add)["numRecords"] - (add.get("deletionVector") or {}).get("cardinality", 0)
+        for add in adds
+    )
+
+
 def _check_removes(actions: list[Record], before: State) -> None:
     for remove in bodies(actions, "remove"):
         assert file_key(remove) in before.files, "a remove names no live path and vector"
         add = before.files[file_key(remove)]
-        assert remove["dataChange"]
+        assert remove["dataChange"] != _is_maintenance(actions)
         assert remove["deletionTimestamp"] > 0
         assert remove["extendedFileMetadata"]
         for name in ("size", "partitionValues", *ROW_ID_FIELDS):

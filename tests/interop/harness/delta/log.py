@@ -126,13 +126,22 @@ class Log:
         text, size = vector["pathOrInlineDv"], vector["sizeInBytes"]
         if vector["storageType"] == "i":
             return BitMap64.deserialize(_decode_z85(text)[4:size])
-        if vector["storageType"] == "u":
-            name = f"deletion_vector_{UUID(bytes=_decode_z85(text[-20:]))}.bin"
-            content = (self.root / text[:-20] / name).read_bytes()
-        else:
-            content = self.locate(text).read_bytes()
+        content = self._vector_file(vector).read_bytes()
         assert content[0] == 1, "the format version of a vector file"
         return unframe_vector(content[vector["offset"] :][: size + 8])
+
+    def referenced(self) -> set[Path]:
+        """The data and vector files of the newest version."""
+        adds = self.state().files.values()
+        vectors = [add["deletionVector"] for add in adds if add.get("deletionVector")]
+        stored = (self._vector_file(each) for each in vectors if each["storageType"] != "i")
+        return {*stored, *(self.locate(add["path"]) for add in adds)}
+
+    def _vector_file(self, vector: Record) -> Path:
+        text: str = vector["pathOrInlineDv"]
+        if vector["storageType"] != "u":
+            return self.locate(text)
+        return self.root / text[:-20] / f"deletion_vector_{UUID(bytes=_decode_z85(text[-20:]))}.bin"
 
 
 def _decode_z85(text: str) -> bytes:

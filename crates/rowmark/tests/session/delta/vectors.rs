@@ -60,6 +60,8 @@ async fn every_remove_names_the_vector_of_the_add_that_it_cancels() {
             ("DELETE FROM t WHERE id = 2", "6", &[0, 1]),
             ("DELETE FROM t WHERE id = 4", "5", &[0, 2]),
             ("UPDATE t SET id = 8 WHERE id = 1", "5", &[0, 0, 3]),
+            ("OPTIMIZE t", "5", &[0]),
+            ("DELETE FROM t WHERE id = 3", "4", &[1]),
             (last, "0", &[]),
         ] {
             db.run(sql).await;

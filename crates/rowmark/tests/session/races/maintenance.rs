@@ -1,6 +1,5 @@
 //! Maintenance and another writer overtake each other. No row returns, and none is lost.
 
-use futures::FutureExt;
 use rowmark::ErrorKind;
 use serde_json::json;
 
@@ -57,9 +56,15 @@ impl Race {
     }
 
     /// Runs `ours`, which another engine's equality delete of `key` overtakes.
-    async fn run_past_delete(&self, ours: &str, moment: Moment, at: Option<&'static str>, key: i64) {
+    async fn run_past_delete(
+        &self,
+        ours: &str,
+        moment: Moment,
+        at: Option<&'static str>,
+        key: i64,
+    ) {
         let files = self.iceberg();
-        self.overtake_with(moment, async move { files.delete_equal_in(at, &[key]).await }.boxed());
+        self.overtake_with(moment, async move { files.delete_equal_in(at, &[key]).await });
         self.ours.run(ours).await;
         assert!(self.waiting.lock().is_empty(), "{ours} never reached {moment:?}");
     }
@@ -273,7 +278,7 @@ async fn maintenance_stops_when_the_table_outgrows_us(on: Configuration) {
                 iceberg.commit(|metadata| metadata["format-version"] = 9.into()).await;
             }
         };
-        race.overtake_with(Moment::LastFile, upgrade.boxed());
+        race.overtake_with(Moment::LastFile, upgrade);
         let before = race.warehouse.files().await;
 
         let error = race.ours.error(sql).await;

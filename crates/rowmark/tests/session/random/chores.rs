@@ -21,6 +21,7 @@ pub enum Chore {
     RewritePositionDeletes,
     RewriteEqualityDeletes,
     RewriteManifests,
+    Checkpoint,
     Expire,
     RemoveOrphans,
     Vacuum,
@@ -63,7 +64,10 @@ impl Chores {
     pub fn draw(&mut self) -> Chore {
         if self.deck.is_empty() {
             self.deck.extend(OF_BOTH_FORMATS);
-            self.deck.extend(OF_ICEBERG.iter().filter(|_| !self.configuration.is_delta()));
+            match self.configuration.is_delta() {
+                true => self.deck.push(Chore::Checkpoint),
+                false => self.deck.extend(OF_ICEBERG),
+            }
         }
         self.deck.swap_remove(self.rng.random_range(0..self.deck.len()))
     }

@@ -31,33 +31,52 @@ const TRANSFORMS: [&[&str]; 3] = [
     &["bucket(2, ", "truncate(1, "],
     &["years(", "months(", "days(", "hours(", "identity("],
 ];
+const CODECS: [&str; 4] = ["snappy", "gzip", "uncompressed", "zstd"];
+/// Small enough for a large insert to make several pages and row groups, and for manifests to be
+/// merged.
+const SMALL_PARTS: &str = "'write.parquet.row-group-size-bytes' = '300', \
+    'write.parquet.page-row-limit' = '4', 'commit.manifest.min-count-to-merge' = '4'";
 
 pub struct Generator {
     rng: StdRng,
     seed: u64,
     configuration: Configuration,
     names_used: usize,
+    codecs_used: usize,
     /// The partition field, if any, on each of the first three columns.
     partition_fields: [Option<String>; 3],
     key_is_wide: bool,
 }
 
 impl Generator {
-    /// Each configuration gets statements of its own, so that together they cover more.
     pub fn new(seed: u64, configuration: Configuration) -> Self {
-        let stream = u64::from(configuration.variant()) * 2 + u64::from(configuration.marks_rows());
-        let rng = StdRng::seed_from_u64(seed << 8 | stream);
+        let rng = StdRng::seed_from_u64(configuration.stream(seed));
         let partition_fields = Default::default();
-        Self { rng, seed, configuration, names_used: 0, partition_fields, key_is_wide: false }
+        Self {
+            rng,
+            seed,
+            configuration,
+            names_used: 0,
+            codecs_used: 0,
+            partition_fields,
+            key_is_wide: false,
+        }
     }
 
-    pub fn creation(&mut self, table: &mut Table, properties: &str) -> String {
+    /// Whether the table keeps to a few unsorted files of many row groups, which get spliced.
+    pub fn has_long_files(&self) -> bool {
+        self.seed % 3 == 2
+    }
+
+    pub fn creation(&mut self, table: &mut Table) -> String {
         let on = self.configuration;
+        let file_bytes = if self.has_long_files() { 1_000_000 } else { 12_000 };
+        let properties = &format!("{SMALL_PARTS}, 'write.target-file-size-bytes' = '{file_bytes}'");
         let columns = KINDS.map(|kind| self.add_column(table, kind)).join(", ");
         let mut sql = format!("CREATE TABLE t ({columns}) {}", on.using_with(properties));
         // A Delta table keeps its first partitioning: none, the string, or the timestamp.
         let index = (self.seed + u64::from(on.variant()) + u64::from(on.marks_rows())) as usize % 3;
-        if on.is_delta() && index > 0 {
+        if on.is_delta() && index > 0 && !self.has_long_files() {
             sql += &format!(" PARTITIONED BY ({})", table.columns[index].name);
             table.empty_is_null = Some(index);
         }
@@ -89,7 +108,13 @@ impl Generator {
                 let enabled = self.rng.random_bool(0.6);
                 format!("SET TBLPROPERTIES ('delta.enableDeletionVectors' = '{enabled}')")
             }
-            _ if is_delta => return None,
+            // A chunk that keeps the earlier codec shows that it was copied.
+            14.. if self.has_long_files() => {
+                let codec = CODECS[self.codecs_used % CODECS.len()];
+                self.codecs_used += 1;
+                format!("SET TBLPROPERTIES ('{}' = '{codec}')", self.configuration.codec_property())
+            }
+            _ if is_delta || self.has_long_files() => return None,
             7..=11 if index < TRANSFORMS.len() => self.toggle_partition_field(table, index),
             12 if index < KINDS.len() => format!("WRITE ORDERED BY {}", table.columns[index].name),
             13 => {

@@ -13,6 +13,7 @@ use rowmark_table::Clock;
 
 use super::chores::{CONVERT_EQUALITY_DELETES, Chore, Chores, PURGE};
 use super::model::Row;
+use super::splices::REWRITE;
 use super::value::Value;
 use super::{Run, assert_same_rows};
 use crate::delta_log::DeltaLog;
@@ -23,12 +24,19 @@ use crate::warehouse::modified_ms;
 pub const HOUR: Duration = Duration::from_secs(3600);
 const HOUR_MS: i64 = HOUR.as_millis() as i64;
 
+#[derive(Default)]
+pub struct Past {
+    /// Oldest first.
+    states: Vec<State>,
+    versions_seen: BTreeSet<i64>,
+    columns_changed_ms: i64,
+}
+
 /// A version of the table that no clean-up has been asked to remove.
-pub struct State {
+struct State {
     version: i64,
     /// Just after its commit.
     time_ms: i64,
-    columns: Vec<String>,
     rows: Vec<Row>,
     /// What a query gave then.
     cells: Vec<Vec<String>>,
@@ -47,6 +55,7 @@ impl Run<'_> {
             Chore::RewritePositionDeletes => chores.rewrite_position_deletes(),
             Chore::RewriteEqualityDeletes => CONVERT_EQUALITY_DELETES.to_owned(),
             Chore::RewriteManifests => "CALL system.rewrite_manifests('t')".to_owned(),
+            Chore::Checkpoint => "CALL system.checkpoint('t')".to_owned(),
             chore @ (Chore::Expire | Chore::RemoveOrphans | Chore::Vacuum) => {
                 return self.clean_up(chore, chores).await;
             }
@@ -57,14 +66,21 @@ impl Run<'_> {
         self.rewrite(sql).await;
     }
 
+    pub async fn alter(&mut self, sql: String) {
+        if sql.contains(" COLUMN ") {
+            self.past.columns_changed_ms = self.warehouse.clock.now_ms();
+        }
+        self.cells(sql).await;
+        self.check_rows().await;
+    }
+
     /// Notes that each version which is new has the present rows.
     pub async fn remember(&mut self, cells: Vec<Vec<String>>) {
         for version in self.versions().await {
-            if self.versions_seen.insert(version) {
-                self.past.push(State {
+            if self.past.versions_seen.insert(version) {
+                self.past.states.push(State {
                     version,
                     time_ms: self.warehouse.clock.now_ms(),
-                    columns: self.column_names(),
                     rows: self.table.rows.clone(),
                     cells: cells.clone(),
                     tags: Vec::new(),
@@ -79,7 +95,7 @@ impl Run<'_> {
         self.check_rows().await;
         self.table.changes.clear();
         self.check_feed(base).await;
-        self.note_splicing("a rewrite").await;
+        self.splices.note(self.warehouse, Some(REWRITE)).await;
 
         if sql == PURGE {
             let gaps = "SELECT _file FROM t GROUP BY _file HAVING max(_pos) >= count(*)";
@@ -101,7 +117,7 @@ impl Run<'_> {
     }
 
     async fn tag(&mut self, chores: &mut Chores) {
-        let Some(state) = self.past.iter_mut().choose(&mut chores.rng) else { return };
+        let Some(state) = self.past.states.iter_mut().choose(&mut chores.rng) else { return };
         let sql = match state.tags.pop_if(|_| chores.rng.random()) {
             Some(tag) => format!("ALTER TABLE t DROP TAG {tag}"),
             None => {
@@ -116,9 +132,8 @@ impl Run<'_> {
 
     /// To a state with the present columns: Delta would restore those too, and Iceberg would not.
     async fn roll_back(&mut self, chores: &mut Chores) {
-        let (columns, ancestors) = (self.column_names(), self.ancestors().await);
-        let alike = self.past.iter().rev().take_while(|state| state.columns == columns);
-        let alike = alike.filter(|state| state.time_ms > self.altered_ms && !state.rows.is_empty());
+        let (ancestors, since_ms) = (self.ancestors().await, self.past.columns_changed_ms);
+        let alike = self.past.states.iter().rev().take_while(|state| state.time_ms > since_ms);
         let Some(state) = alike.take(6).choose(&mut chores.rng) else { return };
         let version = state.version;
         self.table.rows = state.rows.clone();
@@ -134,7 +149,7 @@ impl Run<'_> {
     }
 
     async fn clean_up(&mut self, chore: Chore, chores: &mut Chores) {
-        let stray = self.folder().join("stray.parquet");
+        let stray = self.warehouse.path().join("default/t/stray.parquet");
         let removes_orphans = !matches!(chore, Chore::Expire);
         let hours = chores.pick(&[0, 2, 5, 12]);
         let cutoff_ms = self.warehouse.clock.now_ms() - hours * HOUR_MS - HOUR_MS / 2;
@@ -169,21 +184,21 @@ impl Run<'_> {
     async fn forget_before(&mut self, cutoff_ms: i64) {
         if self.configuration.is_delta() {
             // A version stays if it was the newest at some time since.
-            let older = self.past.partition_point(|state| state.time_ms < cutoff_ms);
-            self.past.drain(..older.saturating_sub(1));
+            let older = self.past.states.partition_point(|state| state.time_ms < cutoff_ms);
+            self.past.states.drain(..older.saturating_sub(1));
             return;
         }
         let current = self.ancestors().await.first().copied();
-        self.past.retain(|state| {
+        self.past.states.retain(|state| {
             state.time_ms > cutoff_ms || !state.tags.is_empty() || Some(state.version) == current
         });
-        let retained = self.past.iter().map(|state| state.version);
+        let retained = self.past.states.iter().map(|state| state.version);
         assert_eq!(self.versions().await, retained.collect_vec());
     }
 
     async fn check_past(&self) {
         let connection = self.warehouse.connect().await;
-        for state in &self.past {
+        for state in &self.past.states {
             let tags = state.tags.iter().map(|tag| format!("'{tag}'"));
             for version in tags.chain([state.version.to_string()]) {
                 let sql = format!("{} VERSION AS OF {version}", self.select_all());
@@ -210,7 +225,9 @@ impl Run<'_> {
             return self.versions().await.into_iter().rev().collect();
         }
         let metadata = self.iceberg().metadata().await;
-        let find = |id| items(&metadata["snapshots"]).find(|it| it["snapshot-id"] == *id);
+        let find = |id: &serde_json::Value| {
+            items(&metadata["snapshots"]).find(|it| it["snapshot-id"] == *id)
+        };
         let current = find(&metadata["current-snapshot-id"]);
         let line = std::iter::successors(current, |it| find(&it["parent-snapshot-id"]));
         line.map(|it| it["snapshot-id"].as_i64().unwrap()).collect()
@@ -218,26 +235,19 @@ impl Run<'_> {
 
     async fn referenced(&self) -> BTreeSet<PathBuf> {
         match self.configuration.is_delta() {
-            true => self.log().referenced_from(self.past[0].version.cast_unsigned()),
+            true => self.log().referenced_from(self.past.states[0].version.cast_unsigned()),
             false => self.iceberg().referenced().await,
         }
     }
 
     async fn files_on_disk(&self) -> BTreeSet<PathBuf> {
         let files = self.warehouse.files().await.into_iter().map(PathBuf::from);
-        files.filter(|file| !file.starts_with(self.log().folder())).collect()
-    }
-
-    fn column_names(&self) -> Vec<String> {
-        self.table.columns.iter().map(|column| column.name.clone()).collect()
-    }
-
-    fn folder(&self) -> PathBuf {
-        self.log().table
+        let log = DeltaLog::of(self.warehouse, "t").folder();
+        files.filter(|file| !file.starts_with(&log)).collect()
     }
 
     pub fn log(&self) -> DeltaLog {
-        DeltaLog::of(self.warehouse, "t")
+        DeltaLog::of(self.warehouse, "t").archived_in(self.log_archive.path())
     }
 
     fn iceberg(&self) -> IcebergFiles {
