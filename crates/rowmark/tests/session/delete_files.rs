@@ -66,6 +66,16 @@ impl Table {
         deletes
     }
 
+    /// Expires every snapshot but the present one, and returns the delete files still stored.
+    async fn expire(&self) -> usize {
+        self.sql.run("SET rowmark.retention_check = false").await;
+        self.sql.run("CALL system.expire_snapshots('t', TIMESTAMP '2100-01-01 00:00:00')").await;
+        let is_delete = |file: &&String| {
+            file.contains("-deletes.") || file.ends_with(".parquet") && file.contains("foreign-")
+        };
+        self.warehouse.files().await.iter().filter(is_delete).count()
+    }
+
     async fn keys(&self) -> usize {
         self.files.live(EQUALITY_DELETES).await.len()
     }
@@ -119,6 +129,7 @@ async fn after_an_upgrade_every_position_delete_file_becomes_vectors() {
     assert_eq!(table.call(POSITIONS, "").await, "1 1");
     assert_eq!(table.positions().await, ["PUFFIN 1", "PUFFIN 2"]);
     assert_eq!(table.call(POSITIONS, "").await, "0 0");
+    assert_eq!((table.expire().await, table.ids().await), (2, "2 3 5 6 7".into()));
 }
 
 #[tokio::test]
@@ -184,7 +195,7 @@ async fn a_lone_file_is_rewritten_and_its_partition_keeps_no_delete() {
         let counts = table.sql.try_cells(call).await.unwrap().remove(0);
         assert_eq!([&counts[0], &counts[1], &counts[4]], ["1", "1", "2"]);
         assert_eq!((table.positions().await.len(), table.keys().await), (0, 0));
-        assert_eq!(table.ids().await, "3 9");
+        assert_eq!((table.expire().await, table.ids().await), (0, "3 9".into()));
     }
 }
 
