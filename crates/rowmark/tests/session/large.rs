@@ -78,7 +78,8 @@ async fn a_delta_vector_grows_over_several_row_groups() {
     db.run("CREATE TABLE t USING delta AS SELECT id FROM range(200000) ORDER BY id").await;
 
     let mut left: Vec<u64> = (0..200_000).collect();
-    let deletes: [(&str, fn(&u64) -> bool); 3] = [
+    type Test = fn(&u64) -> bool;
+    let deletes: [(&str, Test); 3] = [
         ("id % 40000 = 7", |id| id % 40_000 == 7),
         ("id < 70000 AND id % 3 = 0", |id| *id < 70_000 && id % 3 == 0),
         ("id BETWEEN 120000 AND 199990", |id| (120_000..=199_990).contains(id)),

@@ -57,9 +57,13 @@ async fn a_text_bound_that_was_cut_short_hides_no_row(on: Configuration) {
         ("x <= concat(repeat('k', 32), '\u{FFFD}')", 1),
     ];
     // Writers mark the cut with a character that they take for the highest, or not at all.
-    for mark in ["", "\u{7F}", "\u{FFFD}", "\u{10FFFF}"] {
+    for mark in ["", "\u{FFFD}", "\u{10FFFF}"] {
         assert_found(on, ["'a'", long], bounds("a", format!("{stem}{mark}")), &cases).await;
     }
+    // Spark uses the highest ASCII character where the next one is lower.
+    let ascii = "concat(repeat('k', 32), 'z😀')";
+    let cases = [(&*format!("x = {ascii}"), 2), (&*format!("x < {ascii}"), 1)];
+    assert_found(on, ["'a'", ascii], bounds("a", format!("{stem}\u{7F}")), &cases).await;
     // Equal bounds do not make the rows equal.
     let values = ["repeat('k', 32)", long];
     let cases = [("x = repeat('k', 32)", 1), ("x <> repeat('k', 32)", 2)];
