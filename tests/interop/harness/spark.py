@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any, cast
 
+import pyarrow as pa
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
@@ -49,6 +50,11 @@ class Spark:
         self.activate()
         return [row.asDict(recursive=True) for row in self.session.sql(statement).collect()]
 
+    def arrow(self, query: str) -> pa.Table:
+        """For values that `sql` cannot return: the year 1, and maps with arrays as keys."""
+        self.activate()
+        return self.session.sql(query).toArrow()
+
     def activate(self) -> None:
         """Both formats look for the session in these globals."""
         sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
@@ -79,12 +85,13 @@ class DeltaSpark(Spark):
     def __init__(self, context: SparkContext) -> None:
         settings = {
             "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-            # On tiny tables the time goes into compiling, copying and printing plans.
+            # On tiny tables the time goes into plans, generated code and empty tasks.
             "spark.databricks.delta.merge.materializeSource": "none",
             "spark.databricks.delta.snapshotPartitions": "1",
             "spark.sql.codegen.factoryMode": "NO_CODEGEN",
             "spark.sql.constraintPropagation.enabled": "false",
             "spark.sql.maxPlanStringLength": "0",
+            "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
             "spark.sql.ui.explainMode": "simple",
         }
         super().__init__(context, "io.delta.sql.DeltaSparkSessionExtension", settings)

@@ -1,5 +1,6 @@
 """One spelling for each value, whichever engine returned it, so that rows can be compared."""
 
+import json
 import struct
 from base64 import b64decode
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +26,8 @@ def canonical(value: Any, of: pa.DataType) -> Any:
     """Takes a Python value, or its spelling in rowmark's JSON."""
     if value is None:
         return None
+    if pa.types.is_nested(of) and isinstance(value, str):
+        value = json.loads(value)  # The key of a map.
     if pa.types.is_struct(of):
         if isinstance(value, Mapping):
             assert list(value) == of.names

@@ -68,6 +68,11 @@ def _check_commit(log: Log, version: int, after: State, origins: dict[str, Recor
     files = [log.locate(path) for path, _ in after.files]
     assert len(files) == len(set(files)), "a data file is live twice"
 
+    if Schema(after.metadata).mapped:
+        ids = re.findall(r'columnMapping\.id": ?(\d+)', after.metadata["schemaString"])
+        assert len(ids) == len(set(ids))
+        assert max(map(int, ids)) <= int(after.setting("columnMapping.maxColumnId") or 0)
+
     partition_keys = set(Schema(after.metadata).partition_keys)
     for file in bodies(actions, "add") + bodies(actions, "cdc"):
         assert file["partitionValues"].keys() == partition_keys

@@ -23,7 +23,7 @@ from harness.values import Row, canonical_rows
 
 READERS = ("rowmark", "spark", "delta-rs", "duckdb")
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHOSEN = re.compile(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=columnMapping\.id": )\d+')
 _table_numbers = count(1)
 
 
@@ -98,7 +98,7 @@ class DeltaTable:
         return Schema(self.log().state().metadata).as_arrow()
 
     def definition(self) -> dict[str, Any]:
-        """The protocol and metadata, without the names and times that differ between twins."""
+        """The protocol and metadata, without the physical names and ids that a writer may choose."""
         state = self.log().state()
         definition = {
             "versions": [state.protocol[f"min{role}Version"] for role in ("Reader", "Writer")],
@@ -112,7 +112,7 @@ class DeltaTable:
                 "clusteringColumns"
             ),
         }
-        masked: dict[str, Any] = json.loads(_UUID.sub("?", json.dumps(definition)))
+        masked: dict[str, Any] = json.loads(_CHOSEN.sub("0", json.dumps(definition)))
         return masked
 
     def contents(self) -> dict[Path, bytes]:
@@ -185,4 +185,7 @@ class DeltaTable:
         if reader == "duckdb":
             query = f"FROM delta_scan('{self.root}') WHERE {where}"
             return self.lake.duckdb.sql(query).to_arrow_table().to_pylist()
-        return self.lake.engine(reader).sql(f"SELECT * FROM {self} WHERE {where}")
+        query = f"SELECT * FROM {self} WHERE {where}"
+        if reader == "spark":
+            return self.lake.spark.arrow(query).to_pylist()
+        return self.lake.rowmark.sql(query)
