@@ -21,6 +21,7 @@ REFUSED = {
 # The peers that fail on a table, or misread it, before we have touched it.
 WITHOUT = {
     "all_types_legacy_parquet": ["duckdb"],
+    "log_compaction": ["spark"],  # With its compaction files, Spark finds 23 rows instead of 5.
     "timestamp_ntz_id_mode": ["duckdb"],
     "type_widening": ["delta-rs"],
     "type_widening_nested": ["delta-rs"],

@@ -98,7 +98,7 @@ class DeltaTable:
         return Schema(self.log().state().metadata).as_arrow()
 
     def definition(self) -> dict[str, Any]:
-        """The protocol and metadata, without the physical names and ids that a writer may choose."""
+        """The protocol and metadata, but for the physical names and ids that a writer chooses."""
         state = self.log().state()
         definition = {
             "versions": [state.protocol[f"min{role}Version"] for role in ("Reader", "Writer")],

@@ -48,7 +48,11 @@ class State:
     transactions: dict[str, int] = field(default_factory=dict)
 
     def apply(self, actions: list[Record]) -> None:
-        self.protocol = [self.protocol, *bodies(actions, "protocol")][-1]
+        for protocol in bodies(actions, "protocol"):
+            # The order of features has no meaning, and Spark changes it.
+            self.protocol = {
+                k: sorted(v) if isinstance(v, list) else v for k, v in protocol.items()
+            }
         self.metadata = [self.metadata, *bodies(actions, "metaData")][-1]
         for remove in bodies(actions, "remove"):
             self.files.pop(file_key(remove), None)
