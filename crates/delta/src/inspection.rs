@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rowmark_table::{
     Chronicle, DataFile, Delete, Error, FileContent, FileRecord, FileSelection, Filter,
     HistoryRecord, Inspection, LiveFile, ManifestRecord, MetadataFileRecord, MetadataShape,
-    MetadataTable, Result, Snapshot, SnapshotRecord, SnapshotSpan,
+    MetadataTable, Result, Snapshot, SnapshotRecord, SnapshotSpan, Value,
 };
 
 use crate::action::FileAction;
@@ -150,11 +150,18 @@ impl DeltaSnapshot {
     }
 }
 
-fn data_record(file: &Arc<DataFile>) -> FileRecord {
+fn data_record(file: &DataFile) -> FileRecord {
+    let mut shown = file.clone();
+    // Pruning pads a short maximum, in case it was cut. People want the log's own.
+    for metrics in shown.metrics.values_mut() {
+        if let Some(Value::String(text)) = &mut metrics.upper {
+            text.truncate(text.trim_end_matches(char::MAX).len());
+        }
+    }
     FileRecord {
         path: Some(file.path.clone()),
         format: DATA_FORMAT.into(),
-        file: file.clone(),
+        file: Arc::new(shown),
         ..FileRecord::default()
     }
 }
