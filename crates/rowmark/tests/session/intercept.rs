@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
-use rowmark_table::{Attempt, ErrorKind, Listed, LocalStorage, Result, Storage, Upload};
+use rowmark_table::{Attempt, ErrorKind, Listed, LocalStorage, Result, Storage, Stored, Upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -127,6 +127,15 @@ impl Storage for Intercepted {
     async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
         self.0(Step::List, folder.to_owned()).await?;
         LocalStorage.list_from(folder, first).await
+    }
+
+    async fn walk(&self, folder: &str) -> Result<Vec<Stored>> {
+        self.0(Step::List, folder.to_owned()).await?;
+        LocalStorage.walk(folder).await
+    }
+
+    async fn delete_if_empty(&self, folder: &str) -> Result<()> {
+        LocalStorage.delete_if_empty(folder).await
     }
 }
 
