@@ -7,7 +7,7 @@ use rowmark_table::{DataFile, Error, Partition, Result, Upload};
 
 use super::encodings::file_properties;
 use super::file_spec::FileSpec;
-use super::metrics::{NanCounts, file_metrics};
+use super::metrics::{LeafStatistics, NanCounts, file_metrics};
 use super::partitioning::partition_folder;
 use super::row_group::RowGroup;
 
@@ -26,6 +26,7 @@ struct DataFileWriter {
     upload: Box<dyn Upload>,
     size: u64,
     nans: NanCounts,
+    withheld: Vec<LeafStatistics>,
 }
 
 impl FileSeries {
@@ -37,7 +38,7 @@ impl FileSeries {
         self.open.is_some()
     }
 
-    pub(crate) async fn append(&mut self, group: RowGroup) -> Result<()> {
+    pub(crate) async fn append(&mut self, mut group: RowGroup) -> Result<()> {
         let file = match self.open.take() {
             Some(file) => file,
             None => DataFileWriter::create(&self.spec, &self.partition).await?,
@@ -45,6 +46,7 @@ impl FileSeries {
         let file = self.open.insert(file);
         self.spec.progress.rows_written.add(group.rows as u64);
         file.nans.extend(&group.nans);
+        file.withheld.push(group.withhold_bounds(&self.spec).map_err(Error::internal)?);
         group.append_to(&mut file.parquet).map_err(Error::internal)?;
         file.send(&self.spec).await?;
         if file.size >= self.spec.layout.target_file_bytes {
@@ -69,7 +71,7 @@ impl FileSeries {
             size: file.size,
             row_count: footer.file_metadata().num_rows() as u64,
             partition: self.partition.clone(),
-            metrics: file_metrics(&footer, &self.spec, &file.nans),
+            metrics: file_metrics(&footer, &file.withheld, &self.spec, &file.nans),
             split_offsets: starts.collect(),
             sort_order_id: self.spec.sort_order_id,
             ..DataFile::default()
@@ -87,7 +89,14 @@ impl DataFileWriter {
         let (folder, name) = (partition_folder(partition), spec.ids.uuid());
         let path = format!("{}/{folder}{name}{}", spec.layout.folder, DataFile::SUFFIX);
         let upload = spec.storage.create(&path).await?;
-        Ok(Self { path, parquet, upload, size: 0, nans: NanCounts::default() })
+        Ok(Self {
+            path,
+            parquet,
+            upload,
+            size: 0,
+            nans: NanCounts::default(),
+            withheld: Vec::new(),
+        })
     }
 
     async fn send(&mut self, spec: &FileSpec) -> Result<()> {

@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Float32Type, Float64Type};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::file::statistics::Statistics;
 use rowmark_table::{ArrowFlavor, ColumnMetrics, Field, Metrics, MetricsMode, Type, Value};
 
 use super::file_spec::FileSpec;
 use crate::parquet_bounds::BoundKind;
+
+/// Those of one row group, by the index of the leaf column.
+pub(super) type LeafStatistics = BTreeMap<usize, Statistics>;
 
 /// NaNs by field id. Parquet's statistics leave them out.
 #[derive(Default)]
@@ -41,6 +45,10 @@ impl NanCounts {
         }
     }
 
+    pub(super) fn has_any(&self, id: i32) -> bool {
+        self.0.get(&id).is_some_and(|count| *count > 0)
+    }
+
     pub(super) fn extend(&mut self, other: &Self) {
         other.0.iter().for_each(|(id, count)| *self.0.entry(*id).or_default() += count);
     }
@@ -55,7 +63,13 @@ pub(crate) fn counted_floats(field: &Field) -> Vec<&Field> {
     }
 }
 
-pub(super) fn file_metrics(footer: &ParquetMetaData, spec: &FileSpec, nans: &NanCounts) -> Metrics {
+/// `withheld` has, for each row group, the statistics that were kept out of the footer.
+pub(super) fn file_metrics(
+    footer: &ParquetMetaData,
+    withheld: &[LeafStatistics],
+    spec: &FileSpec,
+    nans: &NanCounts,
+) -> Metrics {
     let FileSpec { stored: schema, layout, leaf_ids, .. } = spec;
     let mut metrics = Metrics::new();
     for (leaf, column) in footer.file_metadata().schema_descr().columns().iter().enumerate() {
@@ -63,34 +77,37 @@ pub(super) fn file_metrics(footer: &ParquetMetaData, spec: &FileSpec, nans: &Nan
         let (Some(mode), Some(field)) = (layout.metrics.get(&id), schema.field(id)) else {
             continue;
         };
-        let chunks: Vec<_> = footer.row_groups().iter().map(|group| group.column(leaf)).collect();
+        let chunks = footer.row_groups().iter().map(|group| group.column(leaf));
+        let parts = chunks.clone().zip(withheld).map(|(chunk, withheld)| {
+            chunk_metrics(chunk, withheld.get(&leaf).or(chunk.statistics()), field)
+        });
         // Counts and bounds of the elements of lists and maps would not be those of rows.
         let mut column = match column.max_rep_level() {
-            0 => column_metrics(&chunks, field, *mode, nans.0.get(&id).copied()),
+            0 => column_metrics(&parts.collect::<Vec<_>>(), field, *mode, nans.0.get(&id).copied()),
             _ => ColumnMetrics::default(),
         };
-        column.size = Some(chunks.iter().map(|chunk| chunk.compressed_size() as u64).sum());
+        column.size = Some(chunks.map(|chunk| chunk.compressed_size() as u64).sum());
         metrics.insert(id, column);
     }
     metrics
 }
 
+fn chunk_metrics(
+    chunk: &ColumnChunkMetaData,
+    statistics: Option<&Statistics>,
+    field: &Field,
+) -> ColumnMetrics {
+    let kind = BoundKind::of(&ArrowFlavor::File.data_type(&field.data_type), &field.data_type);
+    let recorded = kind.zip(statistics).map(|(kind, statistics)| kind.of_chunk(statistics));
+    ColumnMetrics { value_count: Some(chunk.num_values() as u64), ..recorded.unwrap_or_default() }
+}
+
 fn column_metrics(
-    chunks: &[&ColumnChunkMetaData],
+    parts: &[ColumnMetrics],
     field: &Field,
     mode: MetricsMode,
     nan_count: Option<u64>,
 ) -> ColumnMetrics {
-    let kind = BoundKind::of(&ArrowFlavor::File.data_type(&field.data_type), &field.data_type);
-    let of_chunk = |chunk: &&ColumnChunkMetaData| ColumnMetrics {
-        value_count: Some(chunk.num_values() as u64),
-        ..kind
-            .zip(chunk.statistics())
-            .map(|(kind, statistics)| kind.of_chunk(statistics))
-            .unwrap_or_default()
-    };
-    let parts: Vec<ColumnMetrics> = chunks.iter().map(of_chunk).collect();
-
     // A chunk of only NULLs and NaNs has no bounds to give. Any other without them voids ours.
     let may_lack_bounds =
         |part: &ColumnMetrics| part.null_count == part.value_count || field.data_type.is_floating();

@@ -9,12 +9,13 @@ use futures::future::try_join_all;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use rowmark_table::{Error, Result};
 
 use super::encodings::group_properties;
 use super::file_spec::FileSpec;
-use super::metrics::NanCounts;
+use super::metrics::{LeafStatistics, NanCounts};
 use crate::scan::RawChunk;
 
 pub(crate) struct RowGroup {
@@ -91,6 +92,30 @@ impl RowGroup {
         let columns: Vec<Vec<_>> =
             columns.collect::<ParquetResult<_>>().map_err(Error::internal)?;
         Ok(Self { rows, nans, chunks: columns.into_iter().flatten().collect() })
+    }
+
+    /// Takes the bounds off each chunk that holds a NaN, and returns them by leaf. They leave NaN
+    /// out, and Spark, to which it is the greatest value, would skip its row by them.
+    pub(super) fn withhold_bounds(&mut self, spec: &FileSpec) -> ParquetResult<LeafStatistics> {
+        let mut withheld = LeafStatistics::new();
+        for (leaf, chunk) in self.chunks.iter_mut().enumerate() {
+            let Chunk::Encoded(chunk) = chunk else { continue };
+            if !self.nans.has_any(spec.leaf_ids[leaf]) {
+                continue;
+            }
+            let chunk = chunk.close_mut();
+            let Some(statistics) = chunk.metadata.statistics().cloned() else { continue };
+            let nulls = statistics.null_count_opt();
+            let counts = match statistics {
+                Statistics::Float(_) => Statistics::float(None, None, None, nulls, false),
+                _ => Statistics::double(None, None, None, nulls, false),
+            };
+            chunk.metadata =
+                chunk.metadata.clone().into_builder().set_statistics(counts).build()?;
+            chunk.column_index = None;
+            withheld.insert(leaf, statistics);
+        }
+        Ok(withheld)
     }
 
     pub(super) fn append_to(self, file: &mut SerializedFileWriter<Vec<u8>>) -> ParquetResult<()> {
