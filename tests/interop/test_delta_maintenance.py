@@ -102,6 +102,7 @@ def test_spark_maintains_what_we_have_written_and_maintained(delta, rowmark):
         rowmark.sql(statement.format(t=t))
 
     maintain(t, ("rowmark", REPACK), ("spark", "REORG TABLE {t} APPLY (PURGE)"))
+    rowmark.sql(insert(50, 60).format(t=t))
     maintain(t, ("rowmark", "OPTIMIZE {t}"))
     rowmark.sql(insert(40, 50).format(t=t))
     rowmark.sql(f"UPDATE {t} SET v = 'new' WHERE id = 1")
@@ -116,7 +117,11 @@ def test_spark_maintains_what_we_have_written_and_maintained(delta, rowmark):
 
 
 def test_peers_read_a_log_that_we_have_cleaned_up(delta, rowmark):
-    properties = {"delta.checkpointInterval": 3, "delta.logRetentionDuration": "interval 2 days"}
+    properties = {
+        "delta.checkpointInterval": 3,
+        "delta.logRetentionDuration": "interval 2 days",
+        "delta.deletedFileRetentionDuration": "interval 100 days",
+    }
     t = delta.create(properties=properties)
     for id_ in range(4):
         rowmark.sql(f"INSERT INTO {t} VALUES ({id_}, 'a'), ({id_ + 10}, 'a')")

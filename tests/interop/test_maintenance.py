@@ -276,8 +276,9 @@ def test_branches_and_tags_are_shared(lake, version, maker, other):
     other.sql(f"ALTER TABLE {t} DROP BRANCH audit")
     t.assert_rows(published)
 
-    again = lake.new_table()
-    maker.sql(f"CALL system.register_table('{again}', '{t.load().metadata_location}')")
+    again, metadata = lake.new_table(), t.load().metadata_location
+    maker.sql(f"DROP TABLE {t}")
+    maker.sql(f"CALL system.register_table('{again}', '{metadata}')")
     assert ids(other, f"{again}.tag_loaded") == [1, 2, 3]
 
 

@@ -21,11 +21,12 @@ FILTERS = {
 
 
 def load(first, end):
+    """Spark would store a column that cannot be NULL here as required, unlike the table's."""
     return f"""SELECT id, CAST(nullif(id % 700, 0) AS INT), md5(string(id)),
         CAST(id / 4 AS DECIMAL(20, 2)), date_add(DATE '2020-01-01', CAST(id AS INT)),
         timestamp_micros(id * 1000001), IF(id = 900, double('NaN'), id / 8),
         IF(id % 9 = 0, NULL, named_struct('n', id, 'tags', array('a', NULL))), map('k', id)
-        FROM range({first}, {end})"""
+        FROM (SELECT nullif(id, -9) AS id FROM range({first}, {end}))"""
 
 
 def only_file(t):
@@ -34,9 +35,10 @@ def only_file(t):
 
 
 def copied(before, after):
-    """For each row group of `after`, the columns whose bytes are those of a chunk in `before`."""
+    """For each row group of `after` that has chunks of `before`, the columns of those."""
     old = {chunk for group in chunks(before) for chunk in group.values()}
-    return [{name for name, chunk in group.items() if chunk in old} for group in chunks(after)]
+    same = ({name for name, chunk in group.items() if chunk in old} for group in chunks(after))
+    return [names for names in same if names]
 
 
 def splice_and_read(t, writer, codec_property, lineage):
@@ -56,17 +58,18 @@ def splice_and_read(t, writer, codec_property, lineage):
     rowmark.sql(f"REORG TABLE {t} APPLY (PURGE)")
     del rows[3]
     purged = only_file(t)
-    # The last group may be too small to keep.
-    first, *others, _ = copied(loaded, purged)
-    assert (first, len(others) > 2, len(codecs(purged))) == (set(), True, 2)
-    assert all(plain <= group for group in others), others
+    kept = copied(loaded, purged)
+    # Not the first group, and the last may be too small to keep.
+    assert len(chunks(loaded)) > len(kept) >= max(2, len(chunks(loaded)) - 2)
+    assert all(plain <= group for group in kept), kept
+    assert len(codecs(purged)) == 2
     check()
 
     rowmark.sql("SET rowmark.write_mode = 'copy-on-write'")
     rowmark.sql(f"UPDATE {t} SET name = 'changed' WHERE id = 1203")
     rows[1203] = (*rows[1203][:2], "changed", *rows[1203][3:])
     updated = only_file(t)
-    encoded = [plain - group for group in copied(loaded, updated)[1:-1]]
+    encoded = [plain - group for group in copied(loaded, updated)]
     assert [names for names in encoded if names] == [{"name"}]
     check()
 
@@ -74,7 +77,7 @@ def splice_and_read(t, writer, codec_property, lineage):
     added = {row[0]: row for row in t.rows("spark", "id < 0")}
     rows, row_ids = rows | added, lineage()
     rowmark.sql(f"OPTIMIZE {t}")
-    assert sum(plain <= group for group in copied(loaded, only_file(t))) >= len(others) - 1
+    assert len(copied(loaded, only_file(t))) == len(kept)
     check()
     for where, holds in FILTERS.items():
         t.assert_rows(filter(holds, rows.values()), where)

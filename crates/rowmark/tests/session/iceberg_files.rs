@@ -87,7 +87,7 @@ impl IcebergFiles {
 
         let name = old.file_name().unwrap().to_str().unwrap();
         let number = name.split('-').next().unwrap().parse::<u32>().unwrap() + 1;
-        let new = old.with_file_name(format!("{number:05}-foreign.metadata.json"));
+        let new = old.with_file_name(format!("{number:05}-{}", self.unused_name("metadata.json")));
         fs::write(&new, metadata.to_string()).unwrap();
         let sql = "UPDATE iceberg_tables SET metadata_location = ? WHERE table_name = ?";
         let swap = sqlx::query(sql).bind(new.to_str().unwrap()).bind(&self.table);
@@ -127,7 +127,7 @@ impl IcebergFiles {
         let (folder, base) = (self.metadata_file().await, self.metadata().await);
         let sequence = base["last-sequence-number"].as_i64().unwrap() + 1;
         let [deletes, manifest, list] = ["keys.parquet", "manifest.avro", "list.avro"]
-            .map(|name| folder.with_file_name(format!("foreign-{sequence}-{name}")));
+            .map(|name| folder.with_file_name(self.unused_name(name)));
         write(&deletes);
 
         let content = if key_ids.is_empty() { POSITION_DELETES } else { EQUALITY_DELETES };
@@ -169,6 +169,11 @@ impl IcebergFiles {
             metadata["last-sequence-number"] = sequence.into();
         })
         .await;
+    }
+
+    /// Not even by an earlier table in this folder: a connection caches files by their names.
+    fn unused_name(&self, ending: &str) -> String {
+        format!("foreign-{}.{ending}", self.clock.now_ms())
     }
 
     async fn catalog(&self) -> SqliteConnection {

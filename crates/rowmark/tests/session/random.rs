@@ -9,7 +9,6 @@ mod splices;
 mod upkeep;
 mod value;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tempfile::TempDir;
@@ -21,7 +20,6 @@ use chores::Chores;
 use generate::Generator;
 use lineage::Lineages;
 use model::Table;
-use splices::{REWRITE, Splices, UPDATE};
 use upkeep::{HOUR, Past};
 use value::Value;
 
@@ -36,7 +34,6 @@ const STEPS: usize = 30;
 const USUAL_SEEDS: Range<u64> = 0..3;
 
 async fn statements_agree_with_the_model(configuration: Configuration) {
-    let mut splicers = BTreeSet::new();
     for seed in seeds() {
         let warehouse = Warehouse::new();
         let mut run = Run {
@@ -47,7 +44,6 @@ async fn statements_agree_with_the_model(configuration: Configuration) {
             lineages: configuration.has_row_lineage().then(Lineages::default),
             past: Past::default(),
             log_archive: TempDir::new().unwrap(),
-            splices: Splices::default(),
             script: Script { name: format!("seed {seed} on {configuration}"), lines: Vec::new() },
         };
         run.play(Generator::new(seed, configuration), Chores::new(seed, configuration)).await;
@@ -57,11 +53,6 @@ async fn statements_agree_with_the_model(configuration: Configuration) {
         if configuration.is_delta() {
             run.log().replay();
         }
-        splicers.append(&mut run.splices.makers);
-    }
-    if seeds() == USUAL_SEEDS {
-        let wanted = if configuration.marks_rows() { &[REWRITE][..] } else { &[REWRITE, UPDATE] };
-        assert!(wanted.iter().all(|it| splicers.contains(it)), "only {splicers:?} ever spliced");
     }
 }
 
@@ -81,7 +72,6 @@ struct Run<'a> {
     lineages: Option<Lineages>,
     past: Past,
     log_archive: TempDir,
-    splices: Splices,
     script: Script,
 }
 
@@ -105,19 +95,16 @@ impl Run<'_> {
         self.cells(creation).await;
         self.cells("SET rowmark.retention_check = false".into()).await;
         self.check_rows().await;
+        if generator.has_long_files() {
+            self.splice(&mut generator).await;
+        }
 
         for _ in 0..STEPS {
             self.warehouse.pass_time(HOUR).await;
             if let Some(sql) = generator.alteration(&mut self.table) {
                 self.alter(sql).await;
             }
-            let (base, statement) = (self.feed_base(), generator.statement(&self.table));
-            self.write(&statement).await;
-            self.check_rows().await;
-            self.check_feed(base).await;
-            let is_update = matches!(statement, model::Statement::Update(..));
-            self.splices.note(self.warehouse, is_update.then_some(UPDATE)).await;
-
+            self.step(&generator.statement(&self.table)).await;
             self.maintain(&mut chores).await;
 
             let filter = generator.condition(&self.table);
@@ -126,6 +113,13 @@ impl Run<'_> {
             assert_same_rows(found, expected);
             self.script.lines.pop();
         }
+    }
+
+    async fn step(&mut self, statement: &model::Statement) {
+        let base = self.feed_base();
+        self.write(statement).await;
+        self.check_rows().await;
+        self.check_feed(base).await;
     }
 
     async fn cells(&mut self, sql: String) -> Vec<Vec<String>> {

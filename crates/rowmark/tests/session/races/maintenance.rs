@@ -1,5 +1,6 @@
 //! Maintenance and another writer overtake each other. No row returns, and none is lost.
 
+use itertools::Itertools;
 use rowmark::ErrorKind;
 use serde_json::json;
 
@@ -255,16 +256,20 @@ async fn maintenance_that_an_upgrade_overtakes_commits_as_version_3() {
 }
 
 async fn maintenance_stops_when_the_table_outgrows_us(on: Configuration) {
-    let mut statements = vec![COMPACT, "REORG TABLE t APPLY (PURGE)", REPACK];
+    let rewrites = [COMPACT, "REORG TABLE t APPLY (PURGE)", REPACK];
+    let mut cases = rewrites.into_iter().cartesian_product(MOMENTS).collect_vec();
     if !on.is_delta() {
-        statements.extend([
-            "CALL system.rewrite_manifests('t')",
-            "CALL system.expire_snapshots('t', TIMESTAMP '2040-01-01')",
-            "VACUUM t RETAIN 0 HOURS",
-            "ALTER TABLE t CREATE TAG kept",
-        ]);
+        cases.extend(
+            [
+                "CALL system.rewrite_manifests('t')",
+                "CALL system.expire_snapshots('t', TIMESTAMP '2040-01-01')",
+                "VACUUM t RETAIN 0 HOURS",
+                "ALTER TABLE t CREATE TAG kept",
+            ]
+            .map(|sql| (sql, Moment::LastFile)),
+        );
     }
-    for sql in statements {
+    for (sql, moment) in cases {
         let race = Race::new(on).await;
         race.ours.run("SET rowmark.retention_check = false").await;
         race.two_files(on, "").await;
@@ -278,13 +283,21 @@ async fn maintenance_stops_when_the_table_outgrows_us(on: Configuration) {
                 iceberg.commit(|metadata| metadata["format-version"] = 9.into()).await;
             }
         };
-        race.overtake_with(Moment::LastFile, upgrade);
+        race.overtake_with(moment, upgrade);
         let before = race.warehouse.files().await;
 
         let error = race.ours.error(sql).await;
-        assert_eq!(error.kind(), ErrorKind::Unsupported, "{sql}: {error}");
         let after = race.warehouse.files().await;
         assert!(after.is_superset(&before), "{sql} deleted {:?}", before.difference(&after));
-        assert_eq!(after.len(), before.len() + 1, "{sql} left {:?}", after.difference(&before));
+        if !on.is_delta() {
+            assert!(error.to_string().contains("version 9"), "{sql}: {error}");
+            assert_eq!(race.iceberg().metadata().await["format-version"], 9, "{sql}");
+        }
+        // Only metadata that we can read would prove that a commit which was sent has failed.
+        let was_sent = moment == Moment::LastFile || sql == REPACK;
+        if on.is_delta() || !was_sent {
+            assert_eq!(error.kind(), ErrorKind::Unsupported, "{sql}: {error}");
+            assert_eq!(after.len(), before.len() + 1, "{sql} left {:?}", after.difference(&before));
+        }
     }
 }

@@ -31,7 +31,6 @@ const TRANSFORMS: [&[&str]; 3] = [
     &["bucket(2, ", "truncate(1, "],
     &["years(", "months(", "days(", "hours(", "identity("],
 ];
-const CODECS: [&str; 4] = ["snappy", "gzip", "uncompressed", "zstd"];
 /// Small enough for a large insert to make several pages and row groups, and for manifests to be
 /// merged.
 const SMALL_PARTS: &str = "'write.parquet.row-group-size-bytes' = '300', \
@@ -42,7 +41,6 @@ pub struct Generator {
     seed: u64,
     configuration: Configuration,
     names_used: usize,
-    codecs_used: usize,
     /// The partition field, if any, on each of the first three columns.
     partition_fields: [Option<String>; 3],
     key_is_wide: bool,
@@ -52,15 +50,7 @@ impl Generator {
     pub fn new(seed: u64, configuration: Configuration) -> Self {
         let rng = StdRng::seed_from_u64(configuration.stream(seed));
         let partition_fields = Default::default();
-        Self {
-            rng,
-            seed,
-            configuration,
-            names_used: 0,
-            codecs_used: 0,
-            partition_fields,
-            key_is_wide: false,
-        }
+        Self { rng, seed, configuration, names_used: 0, partition_fields, key_is_wide: false }
     }
 
     /// Whether the table keeps to a few unsorted files of many row groups, which get spliced.
@@ -108,12 +98,6 @@ impl Generator {
                 let enabled = self.rng.random_bool(0.6);
                 format!("SET TBLPROPERTIES ('delta.enableDeletionVectors' = '{enabled}')")
             }
-            // A chunk that keeps the earlier codec shows that it was copied.
-            14.. if self.has_long_files() => {
-                let codec = CODECS[self.codecs_used % CODECS.len()];
-                self.codecs_used += 1;
-                format!("SET TBLPROPERTIES ('{}' = '{codec}')", self.configuration.codec_property())
-            }
             _ if is_delta || self.has_long_files() => return None,
             7..=11 if index < TRANSFORMS.len() => self.toggle_partition_field(table, index),
             12 if index < KINDS.len() => format!("WRITE ORDERED BY {}", table.columns[index].name),
@@ -153,14 +137,33 @@ impl Generator {
             choice if choice == 0 || table.rows.len() < 30 => {
                 // A row group has at least a hundred rows, so only a large insert makes several.
                 let count = if table.rows.is_empty() { 320 } else { self.pick(&[5, 40, 40, 150]) };
-                Statement::Insert(self.values(table, count))
+                self.insert(table, count)
             }
-            1 | 2 => Statement::Delete(self.condition(table)),
+            1 | 2 => Statement::Delete(self.victims(table)),
             3..=5 => {
-                Statement::Update(self.assignments(table, &[Side::Target]), self.condition(table))
+                Statement::Update(self.assignments(table, &[Side::Target]), self.victims(table))
             }
             _ => Statement::Merge(self.merge(table)),
         }
+    }
+
+    pub fn insert(&mut self, table: &Table, count: usize) -> Statement {
+        Statement::Insert(self.values(table, count))
+    }
+
+    pub fn update_of_one_key(&mut self, table: &Table) -> Statement {
+        let key = table.rows.iter().map(|row| &row.values[0]).find(|key| !key.is_null()).unwrap();
+        let condition = Condition::In(column(table, Side::Target, 0), vec![key.clone()]);
+        Statement::Update(self.assignments(table, &[Side::Target]), condition)
+    }
+
+    /// In a long file, the rows of most row groups are spared.
+    fn victims(&mut self, table: &Table) -> Condition {
+        if !self.has_long_files() || self.rng.random_bool(0.25) {
+            return self.condition(table);
+        }
+        let keys = (0..2).map(|_| self.likely_value(table, 0)).collect();
+        Condition::In(column(table, Side::Target, 0), keys)
     }
 
     /// A condition on the target, perhaps with a subquery.

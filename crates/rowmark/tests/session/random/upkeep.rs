@@ -13,7 +13,6 @@ use rowmark_table::Clock;
 
 use super::chores::{CONVERT_EQUALITY_DELETES, Chore, Chores, PURGE};
 use super::model::Row;
-use super::splices::REWRITE;
 use super::value::Value;
 use super::{Run, assert_same_rows};
 use crate::delta_log::DeltaLog;
@@ -89,13 +88,12 @@ impl Run<'_> {
         }
     }
 
-    async fn rewrite(&mut self, sql: String) {
+    pub async fn rewrite(&mut self, sql: String) {
         let base = self.feed_base();
         self.cells(sql.clone()).await;
         self.check_rows().await;
         self.table.changes.clear();
         self.check_feed(base).await;
-        self.splices.note(self.warehouse, Some(REWRITE)).await;
 
         if sql == PURGE {
             let gaps = "SELECT _file FROM t GROUP BY _file HAVING max(_pos) >= count(*)";
