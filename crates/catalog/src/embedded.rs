@@ -13,6 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use rowmark_iceberg::MetadataFile;
 use rowmark_table::{
     Environment, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location,
 };
@@ -20,7 +21,7 @@ use rowmark_table::{
 use crate::{Catalog, Format, Found, Namespace, TableName};
 use built_in::BuiltIn;
 use database::Database;
-use directory::spell;
+use directory::{Entry, spell};
 pub use path_tables::PathTables;
 use placement::Placement;
 
@@ -40,6 +41,7 @@ pub struct Warehouse {
     pub workspace: Arc<dyn Catalog>,
     pub paths: PathTables,
     pub folder: String,
+    listed: Embedded,
 }
 
 #[derive(Clone, Debug)]
@@ -63,11 +65,28 @@ impl Warehouse {
             Embedded { database: local.database.of(BuiltIn::Workspace), ..local.clone() };
         let paths = PathTables::beside(local.clone());
         let folder = local.placement.warehouse.clone();
-        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths, folder })
+        let listed = local.clone();
+        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths, folder, listed })
     }
 
     pub fn catalogs(&self) -> [&Arc<dyn Catalog>; 2] {
         [&self.local, &self.workspace]
+    }
+
+    /// The folders that the other Iceberg tables write to, each after its table's name. Their
+    /// properties can name any folder, and nothing in that folder shows whose it is.
+    pub async fn folders_of_others(&self, table: &Found) -> Result<Vec<(String, String)>> {
+        let mut folders = Vec::new();
+        for row in self.listed.database.directory().await?.all_tables() {
+            // One damaged table must not keep all the others from being cleaned.
+            if let Entry::Iceberg { metadata_location } = &row.entry
+                && row.catalog.full_name(&row.name) != table.id
+                && let Ok(file) = MetadataFile::load(metadata_location, &self.listed.env).await
+            {
+                folders.extend(file.folders().map(|folder| (row.label(), folder)));
+            }
+        }
+        Ok(folders)
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Cleaner<'a> {
     pub context: &'a Context,
     /// It is spared if it lies within the table's folder.
     pub warehouse: &'a str,
+    /// The folders that other tables write to, each after its table's name. They hold no orphans.
+    pub folders_of_others: Vec<(String, String)>,
     /// Whether a retention that is shorter than the safe one is refused.
     pub checks_retention: bool,
     pub is_dry_run: bool,

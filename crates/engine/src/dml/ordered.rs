@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use rowmark_spark::from_datafusion;
 use rowmark_table::{DataFile, Result, SortField, Transform};
 
-use super::copy::{count, run_copy, scan};
+use super::copy::{counted_scan, run_copy};
 use super::plan::{Shape, Step};
 use super::rewrite::RowOrder;
 use super::target::{Target, columns_of};
@@ -27,12 +27,11 @@ pub(super) async fn copy_ordered(
     order: &RowOrder,
     files: &Arc<FileSpec>,
 ) -> Result<Vec<DataFile>> {
-    let expected = count(&rows);
-    let input = scan(target, rows, target.lineage_columns())?;
+    let (input, expected) = counted_scan(run, target, rows, target.lineage_columns()).await?;
     let keys = match order {
         RowOrder::Unchanged => Vec::new(),
         RowOrder::Sorted(fields) => sort_keys(target.info(), fields, &columns_of(&input))?,
-        RowOrder::ZOrdered(fields) => z_keys(run, target, fields, &input, *expected.end()).await?,
+        RowOrder::ZOrdered(fields) => z_keys(run, target, fields, &input, expected).await?,
     };
     let mut plan = LogicalPlanBuilder::from(input);
     if !keys.is_empty() {
@@ -60,7 +59,7 @@ pub(super) async fn copy_ordered(
     Ok(written)
 }
 
-/// `input` has at most `rows` rows.
+/// `input` has `rows` rows.
 async fn z_keys(
     run: &Run<'_>,
     target: &Target,

@@ -133,7 +133,9 @@ impl RowRules {
     /// The indices of the columns that the rules read, with repeats.
     pub(super) fn inputs(&self) -> impl Iterator<Item = usize> {
         let functions = self.generators().map(|(_, it)| it).chain(&self.constraints);
-        functions.flat_map(|function| function.inputs.iter().copied())
+        // A value that a generated column keeps, or is given, is compared with the computed one.
+        let generated = self.generators().map(|(index, _)| index);
+        functions.flat_map(|function| function.inputs.iter().copied()).chain(generated)
     }
 
     /// The generated columns that depend on any of `columns`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use parquet::basic::ColumnOrder;
+use parquet::basic::{ColumnOrder, Type as PhysicalType};
 use parquet::bloom_filter::Sbbf;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
@@ -126,7 +126,15 @@ impl RowGroups {
             let has_old_bounds = chunk.statistics().is_some_and(|it| {
                 it.is_min_max_deprecated() && it.min_bytes_opt().or(it.max_bytes_opt()).is_some()
             });
+            // A float chunk of ours lacks bounds only if it has no number in it.
+            let is_float =
+                matches!(chunk.column_type(), PhysicalType::FLOAT | PhysicalType::DOUBLE);
+            let is_bounded = chunk.statistics().is_some_and(|it| {
+                it.min_bytes_opt().and(it.max_bytes_opt()).is_some()
+                    || it.null_count_opt() == u64::try_from(chunk.num_values()).ok()
+            });
             let is_sound = !pages.is_empty()
+                && (is_bounded || !is_float)
                 && matches!(order, ColumnOrder::TYPE_DEFINED_ORDER(_))
                 && !has_old_bounds
                 && chunk.file_path().is_none()

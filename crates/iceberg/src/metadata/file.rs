@@ -12,6 +12,7 @@ use rowmark_table::{Cache, Environment, Error, Result};
 
 use super::{JsonObject, MetadataLogEntry, TableMetadata};
 use crate::properties::{CommitSettings, metadata_folder};
+use crate::purge::own_folders;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -42,6 +43,11 @@ impl MetadataFile {
     /// The folder that the table writes to.
     pub fn table_location(&self) -> &str {
         self.metadata.location.trim_end_matches('/')
+    }
+
+    /// Its location, and the folders of its data and its metadata.
+    pub fn folders(&self) -> [String; 3] {
+        own_folders(&self.metadata)
     }
 
     /// The folder that the table writes its metadata to.

@@ -38,20 +38,30 @@ impl Cleaner<'_> {
         let normals = spellings.files(locations(stored.iter())).await?;
         let metadata_folders = spellings.folders(rules.metadata_folders.clone()).await?;
         let warehouse = spellings.folders(vec![self.warehouse.to_owned()]).await?;
+        let others = self.folders_of_others.iter().map(|(_, folder)| folder.clone());
+        let others = spellings.folders(others.collect()).await?;
         let link_targets = link_targets(&stored, spellings).await?;
 
         let mut bounds = Bounds {
             root: &root,
             visible_prefixes: &rules.visible_prefixes,
             metadata_folders: &metadata_folders,
-            foreign_folders: warehouse.iter().filter_map(|it| it.below(&root)).collect(),
+            foreign_folders: warehouse
+                .iter()
+                .chain(&others)
+                .filter_map(|it| it.below(&root))
+                .collect(),
         };
         if warehouse.contains(&root) {
             return Err(shared(table, spelt_root, "it is the warehouse"));
         }
+        if let Some(index) = others.iter().position(|it| *it == root) {
+            let cause = format!("the table {} writes to it too", self.folders_of_others[index].0);
+            return Err(shared(table, spelt_root, &cause));
+        }
         let mut metadata_files = Vec::new();
         for (file, normal) in stored.iter().zip(&normals) {
-            match normal.below(&root).and_then(table_folder) {
+            match normal.below(&root).and_then(|path| table_folder(path, file.kind)) {
                 _ if bounds.is_metadata(normal) => metadata_files.push(file.location.clone()),
                 Some("") => {
                     let cause = format!("{} belongs to another table", file.location);
@@ -165,10 +175,12 @@ async fn link_targets(stored: &[Stored], spellings: &Spellings) -> Result<HashSe
 }
 
 /// The folder of the table, of any format, whose metadata `path` looks like.
-fn table_folder(path: &str) -> Option<&str> {
+fn table_folder(path: &str, kind: StoredKind) -> Option<&str> {
     let (holder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let (above, holder_name) = holder.rsplit_once('/').unwrap_or(("", holder));
-    if name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz") {
+    let is_metadata = name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz");
+    // A partition's folder can have any name.
+    if is_metadata && kind != StoredKind::Folder {
         return Some(if holder_name == "metadata" { above } else { holder });
     }
     (name == "_delta_log").then_some(holder).or((holder_name == "_delta_log").then_some(above))

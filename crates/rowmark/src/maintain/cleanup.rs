@@ -61,8 +61,22 @@ impl Execution {
         let retain_ms = statement.retain_hours.map(|hours| (hours * HOUR_MS).ceil() as i64);
         let vacuum = Vacuum { retain_ms, is_lite: statement.is_lite };
         let found = self.scope.table(&statement.table).await?;
-        let deleted = self.cleaner(&found, statement.is_dry_run).vacuum(vacuum).await;
+        let cleaner = match vacuum.is_lite {
+            true => self.cleaner(&found, statement.is_dry_run),
+            false => self.orphan_cleaner(&found, statement.is_dry_run).await?,
+        };
+        let deleted = cleaner.vacuum(vacuum).await;
         locations("path", deleted.map_err(|error| error.at(statement.table.place))?)
+    }
+
+    /// Reads the metadata of every other table.
+    async fn orphan_cleaner<'a>(
+        &'a self,
+        found: &'a Found,
+        is_dry_run: bool,
+    ) -> Result<Cleaner<'a>> {
+        let folders_of_others = self.scope.warehouse.folders_of_others(found).await?;
+        Ok(Cleaner { folders_of_others, ..self.cleaner(found, is_dry_run) })
     }
 
     fn cleaner<'a>(&'a self, found: &'a Found, is_dry_run: bool) -> Cleaner<'a> {
@@ -71,6 +85,7 @@ impl Execution {
             env: &self.scope.env,
             context: &self.context,
             warehouse: &self.scope.warehouse.folder,
+            folders_of_others: Vec::new(),
             checks_retention: !self.scope.settings.allow_short_retention,
             is_dry_run,
         }
@@ -120,7 +135,8 @@ async fn remove_orphan_files(execution: &Execution, mut arguments: Arguments) ->
     };
     arguments.ignore(INERT);
     let found = execution.scope.table(&arguments.table()?).await?;
-    let deleted = execution.cleaner(&found, is_dry_run(&arguments)).remove_orphans(&search).await?;
+    let cleaner = execution.orphan_cleaner(&found, is_dry_run(&arguments)).await?;
+    let deleted = cleaner.remove_orphans(&search).await?;
     Ok(locations("orphan_file_location", deleted)?.with_warnings(arguments.into_warnings()))
 }
 

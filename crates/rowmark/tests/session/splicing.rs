@@ -2,10 +2,12 @@
 //!
 //! Each table changes its codec once it is loaded, so a chunk that still has the old one was copied.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::Path;
 
 use parquet::basic::Compression;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter};
+use rowmark_table::local_path;
 
 use crate::configuration::Configuration;
 use crate::warehouse::{Connection, Warehouse};
@@ -29,14 +31,14 @@ const COLUMNS: &str = "id, CAST(id % 7 AS INT) AS kind, concat('name ', id) AS n
     map('k', id) AS lookup, date_add(DATE '2020-01-01', CAST(id AS INT)) AS day";
 
 struct Subject {
-    _warehouse: Warehouse,
+    warehouse: Warehouse,
     sql: Connection,
 }
 
 impl Subject {
     async fn new(configuration: Configuration, columns: &str) -> Self {
         let warehouse = Warehouse::new();
-        let subject = Self { sql: warehouse.connect().await, _warehouse: warehouse };
+        let subject = Self { sql: warehouse.connect().await, warehouse };
         subject.create("t", configuration, columns).await;
         subject
     }
@@ -58,7 +60,7 @@ impl Subject {
     async fn footer(&self) -> ParquetMetaData {
         let files = self.sql.rows("SELECT DISTINCT _file FROM t").await;
         assert_eq!(files.len(), 1, "{files:?}");
-        let file = File::open(rowmark_table::local_path(&files[0]).unwrap()).unwrap();
+        let file = File::open(local_path(&files[0]).unwrap()).unwrap();
         ParquetMetaDataReader::new().parse_and_finish(&file).unwrap()
     }
 
@@ -184,6 +186,43 @@ async fn a_spliced_file_has_true_statistics(configuration: Configuration) {
     assert_eq!((report.files_read, report.files_skipped), (0, 1), "the least id is 1 now");
 }
 
+#[tokio::test]
+async fn a_float_chunk_without_bounds_does_not_narrow_those_of_its_new_file() {
+    let subject = Subject::new(
+        Configuration::V3_MERGE_ON_READ,
+        "id, double(id) AS x, md5(string(id)) AS hash",
+    )
+    .await;
+    let [path] = &subject.sql.rows("SELECT DISTINCT _file FROM t").await[..] else { panic!() };
+    strip_statistics(&local_path(path).unwrap(), &subject.footer().await);
+
+    let sql = subject.warehouse.connect().await;
+    sql.run("INSERT INTO t VALUES (-1, -1.0, '')").await;
+    sql.run("OPTIMIZE t").await;
+    assert_eq!(
+        sql.rows("SELECT count(DISTINCT _file), count(*) FROM t WHERE x >= -1").await,
+        ["1 2001"]
+    );
+    assert_eq!(sql.rows("SELECT count(*) FROM t WHERE x >= 500").await, ["1500"]);
+}
+
+/// As by a writer that records none. The file keeps its size, which the table knows.
+fn strip_statistics(path: &Path, footer: &ParquetMetaData) {
+    let mut bare = footer.clone().into_builder();
+    for mut group in bare.take_row_groups() {
+        for chunk in group.columns_mut() {
+            *chunk = chunk.clone().into_builder().clear_statistics().build().unwrap();
+        }
+        bare = bare.add_row_group(group);
+    }
+    let mut tail = Vec::new();
+    ParquetMetaDataWriter::new(&mut tail, &bare.build()).finish().unwrap();
+    let mut bytes = fs::read(path).unwrap();
+    let start = bytes.len() - tail.len();
+    bytes[start..].copy_from_slice(&tail);
+    fs::write(path, bytes).unwrap();
+}
+
 async fn bloom_filters_are_carried_over_or_made(configuration: Configuration) {
     let subject = Subject::new(configuration, COLUMNS).await;
     let wanted = "'write.parquet.bloom-filter-enabled.column.name' = 'true'";
@@ -246,9 +285,16 @@ async fn an_update_in_place_recomputes_generated_columns_and_checks_constraints(
         ["7 5 17 12"]
     );
 
+    sql.run("UPDATE t SET gross = gross, hash = 'x' WHERE id = 8").await;
+    assert_eq!(sql.rows("SELECT gross FROM t WHERE hash = 'x'").await, ["9"]);
+
     let files = warehouse.files().await;
-    for (set, cause) in [("net = 11", "capped"), ("gross = 0", "`gross`"), ("cap = NULL", "capped")]
-    {
+    for (set, cause) in [
+        ("net = 11", "capped"),
+        ("gross = gross, net = NULL", "`gross`"),
+        ("gross = 0", "`gross`"),
+        ("cap = NULL", "capped"),
+    ] {
         let error = sql.error(&format!("UPDATE t SET {set} WHERE id = 7000")).await;
         assert_eq!(error.kind(), rowmark::ErrorKind::InvalidInput, "{error}");
         assert!(error.message().contains(cause), "{error}");

@@ -151,6 +151,36 @@ async fn a_table_within_the_folder_is_left_alone() {
 }
 
 #[tokio::test]
+async fn the_data_folder_of_another_table_is_left_alone() {
+    for format in FORMATS {
+        let site = Site::overwritten(format, "").await;
+        let write_to = |folder| {
+            let path = site.path(folder).display().to_string();
+            format!("ALTER TABLE other SET TBLPROPERTIES ('write.data.path' = '{path}')")
+        };
+        site.run("CREATE TABLE other (id INT) USING iceberg").await;
+        site.run(&format!("{}; INSERT INTO other VALUES (7)", write_to("theirs"))).await;
+        site.put("stray");
+        site.pass_hours(200).await;
+        assert_eq!(site.deleted_by(REMOVE_ORPHANS).await, ["stray"]);
+        site.run("VACUUM t").await;
+        assert_eq!(site.ids("other").await, "7");
+
+        site.run(&write_to("")).await;
+        site.assert_refused("VACUUM t", "other writes to it too").await;
+    }
+}
+
+#[tokio::test]
+async fn a_partition_that_is_named_like_metadata_is_no_other_table() {
+    let site = Site::new("delta", "PARTITIONED BY (part)").await;
+    site.run("INSERT INTO t VALUES (1, 'x.metadata.json')").await;
+    site.put("stray");
+    site.pass_hours(100).await;
+    assert_eq!(site.deleted_by(REMOVE_ORPHANS).await, ["stray"]);
+}
+
+#[tokio::test]
 async fn a_folder_that_is_shared_with_the_other_format_is_not_searched() {
     for (format, mark) in [("iceberg", "_delta_log/0.json"), ("delta", "metadata/v1.metadata.json")]
     {

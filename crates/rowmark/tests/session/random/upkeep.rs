@@ -36,6 +36,8 @@ struct State {
     version: i64,
     /// Just after its commit.
     time_ms: i64,
+    /// When it last ceased to be the current version. `None` while it is that.
+    replaced_ms: Option<i64>,
     rows: Vec<Row>,
     /// What a query gave then.
     cells: Vec<Vec<String>>,
@@ -80,11 +82,18 @@ impl Run<'_> {
                 self.past.states.push(State {
                     version,
                     time_ms: self.warehouse.clock.now_ms(),
+                    replaced_ms: None,
                     rows: self.table.rows.clone(),
                     cells: cells.clone(),
                     tags: Vec::new(),
                 });
             }
+        }
+        let (current, now_ms) =
+            (self.ancestors().await.first().copied(), self.warehouse.clock.now_ms());
+        for state in &mut self.past.states {
+            let is_current = Some(state.version) == current;
+            state.replaced_ms = (!is_current).then_some(state.replaced_ms.unwrap_or(now_ms));
         }
     }
 
@@ -165,7 +174,7 @@ impl Run<'_> {
         self.check_rows().await;
 
         if !matches!(chore, Chore::RemoveOrphans) {
-            self.forget_before(cutoff_ms).await;
+            self.forget_before(cutoff_ms, chore).await;
         }
         self.check_past().await;
         let (found, needed) = (self.files_on_disk().await, self.referenced().await);
@@ -179,19 +188,21 @@ impl Run<'_> {
     }
 
     /// Drops the states that a clean-up with this cutoff is to remove.
-    async fn forget_before(&mut self, cutoff_ms: i64) {
-        if self.configuration.is_delta() {
-            // A version stays if it was the newest at some time since.
-            let older = self.past.states.partition_point(|state| state.time_ms < cutoff_ms);
-            self.past.states.drain(..older.saturating_sub(1));
-            return;
-        }
-        let current = self.ancestors().await.first().copied();
+    async fn forget_before(&mut self, cutoff_ms: i64, chore: Chore) {
+        let is_delta = self.configuration.is_delta();
+        // Only Iceberg's expiry goes by when a state was made, and not by when it was last current.
+        let spares_readers = is_delta || matches!(chore, Chore::Vacuum);
         self.past.states.retain(|state| {
-            state.time_ms > cutoff_ms || !state.tags.is_empty() || Some(state.version) == current
+            let is_recent = |replaced_ms| match spares_readers {
+                true => replaced_ms > cutoff_ms,
+                false => state.time_ms > cutoff_ms,
+            };
+            state.replaced_ms.is_none_or(is_recent) || !state.tags.is_empty()
         });
-        let retained = self.past.states.iter().map(|state| state.version);
-        assert_eq!(self.versions().await, retained.collect_vec());
+        if !is_delta {
+            let retained = self.past.states.iter().map(|state| state.version);
+            assert_eq!(self.versions().await, retained.collect_vec());
+        }
     }
 
     async fn check_past(&self) {
