@@ -1,8 +1,9 @@
-"""Measures what splicing and z-ordering gain, on TPC-H orders. Every figure is a ratio within a run.
+"""Measures what splicing and z-ordering gain on TPC-H orders, as ratios within one run.
 
 usage: maintenance.py ROWMARK ORDERS_DIR SCRATCH_DIR [iceberg|delta] [RUNS]
 
 ORDERS_DIR holds the output of `tpchgen-cli parquet -s 10 --tables=orders --parts=16`.
+It needs the packages duckdb, duckdb-extensions and duckdb-extension-ducklake.
 """
 
 import json
@@ -24,7 +25,9 @@ from duckdb_extensions import import_extension
 
 Run = Callable[[str], list[tuple[Any, ...]]]
 
-CHECK = "SELECT count(*), sum(o_custkey), count(CASE WHEN o_orderstatus = 'X' THEN 1 END) FROM orders"
+CHECK = (
+    "SELECT count(*), sum(o_custkey), count(CASE WHEN o_orderstatus = 'X' THEN 1 END) FROM orders"
+)
 ERASE_ONE = "DELETE FROM orders WHERE o_custkey = 43"
 DELETE_1PCT = "DELETE FROM orders WHERE o_custkey % 100 = 1"
 UPDATE_1PCT = "UPDATE orders SET o_orderstatus = 'X' WHERE o_custkey % 100 = 2"
@@ -81,7 +84,8 @@ def rowmark(binary: str, home: Path) -> Iterator[Run]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cli:
 
         def run(sql: str) -> list[tuple[Any, ...]]:
-            assert cli.stdin and cli.stdout
+            assert cli.stdin
+            assert cli.stdout
             print(f"{sql};", file=cli.stdin, flush=True)
             answer = cli.stdout.readline()
             if not answer:
@@ -134,7 +138,8 @@ def z_order(lake: Lake) -> bool:
         worst = 0
         for column, values in POINTS.items():
             read = [row_groups_read(run, f"{column} = {it}") for it in values]
-            print(f"  {column}: {statistics.mean(read):.1f} of {total} row groups, {max(read)} at most")
+            mean = statistics.mean(read)
+            print(f"  {column}: {mean:.1f} of {total} row groups, {max(read)} at most")
             worst = max(worst, *read)
     return worst <= total / 4
 
