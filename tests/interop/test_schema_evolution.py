@@ -39,4 +39,6 @@ def test_both_formats_evolve_as_spark_with_delta_does(delta, lake, rowmark, sour
     assert twins.ours.log().version == 2
     assert iceberg.schema().names == twins.sparks.schema().names
     expected = canonical_rows(delta.spark.sql(f"SELECT * FROM {twins.sparks}"), iceberg.schema())
-    iceberg.assert_rows(expected)
+    # PyIceberg reads a NULL list of structs as an empty one.
+    lists = rowmark.sql(f"SELECT l FROM {iceberg} WHERE l IS NULL")
+    iceberg.assert_rows(expected, without=["pyiceberg"] if lists else [])
