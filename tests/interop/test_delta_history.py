@@ -47,6 +47,8 @@ def test_each_statement_is_labelled_and_counted_as_spark_does_it(delta, rowmark,
     ours = delta.spark.sql(f"DESCRIBE HISTORY {twins.ours}")
     sparks = delta.spark.sql(f"DESCRIBE HISTORY {twins.sparks}")
 
+    # We leave out a parameter that is NULL.
+    assert sparks[0]["operationParameters"].pop("timestamp") is None
     for t, as_spark_shows in [(twins.ours, ours), (twins.sparks, sparks)]:
         assert_same_result(rowmark.sql(f"DESCRIBE HISTORY {t}"), as_spark_shows)
     labels = ("version", "operation", "readVersion", "isBlindAppend")
@@ -121,7 +123,7 @@ def test_replacing_a_table_keeps_its_history(delta, rowmark):
         AS SELECT id, 'x' AS p, id * 1.5 AS amount FROM range(3)""")
 
     t = twins.ours
-    twins.assert_same_rows()
+    twins.assert_same_rows(without=["duckdb"])  # It reads mapped partition columns as NULL.
     assert t.definition() == twins.sparks.definition()
     assert t.log().state().metadata["id"] == bodies(t.log().commits[0], "metaData")[0]["id"]
     past = f"SELECT * FROM {t} VERSION AS OF 2"
