@@ -132,7 +132,9 @@ def test_one_side_widens_types_and_the_other_changes_the_narrow_files(delta, fir
     properties = {"delta.enableTypeWidening": "true", "delta.feature.timestampNtz": "supported"}
     twins = delta.twins(f"(id INT, {columns}, l ARRAY<INT>)", properties=properties)
     changes = [f"{name} TYPE {wide}" for name, (_, wide, *_) in WIDENINGS.items()]
-    is_old = "single > 0.1D AND single < 1 AND whole = -7 AND count = -7 AND price = -1.25"
+    is_old = "single > {least} AND single < 1 AND whole = -7 AND count = -7 AND price = -1.25"
+    # Widened, the float 0.1 exceeds the double 0.1. Spark skips its own file by the bound "0.1".
+    least = {"rowmark": "0.1D", "spark": "0"}
 
     for engine, statement in [
         (second, f"INSERT INTO {{t}} SELECT id, {old}, array(1) FROM range(3)"),
@@ -142,9 +144,10 @@ def test_one_side_widens_types_and_the_other_changes_the_narrow_files(delta, fir
         (second, f"UPDATE {{t}} SET small = small * 5000000000 WHERE id = 1 AND {is_old}"),
         (first, "DELETE FROM {t} WHERE id = 2 AND day = TIMESTAMP_NTZ '1969-12-31 00:00:00'"),
     ]:
-        delta.spark.sql(statement.format(t=twins.sparks))
-        delta.engine(engine).sql(statement.format(t=twins.ours))
+        delta.spark.sql(statement.format(t=twins.sparks, least=least["spark"]))
+        delta.engine(engine).sql(statement.format(t=twins.ours, least=least[engine]))
 
+    assert delta.spark.sql(f"SELECT id FROM {twins.ours} WHERE small < -7") == [{"id": 1}]
     assert twins.ours.definition() == twins.sparks.definition()
     twins.assert_same_rows(without=["delta-rs"])  # It refuses the feature.
 
