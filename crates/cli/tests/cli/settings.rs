@@ -24,7 +24,11 @@ fn set_lists_every_setting() {
         Home::new().print("csv", "SET rowmark.write_mode = COPY-ON-WRITE; SET spark.x = 1; SET");
     let expected = "key,value
 rowmark.iceberg.allow_moved_paths,false
+rowmark.retention_check,true
+rowmark.sort_memory,1024MB
+rowmark.splice,true
 rowmark.write_mode,copy-on-write
+spark.databricks.delta.retentionDurationCheck.enabled,true
 spark.sql.caseSensitive,false
 spark.sql.session.timeZone,UTC
 spark.sql.sources.partitionOverwriteMode,STATIC
