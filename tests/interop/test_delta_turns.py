@@ -123,7 +123,6 @@ class InvariantCase(Case):
     def create(self, delta, by):
         t = delta.new_table()
         rule = {"delta.invariants": json.dumps({"expression": {"expression": "id < 500"}})}
-        delta.spark.activate()
         empty = delta.spark.session.sql(orders(0, -1))
         marked = empty.withColumn("id", functions.col("id").alias("id", metadata=rule))
         marked.write.format("delta").options(**CHECKPOINTS).save(str(t.root))

@@ -18,7 +18,6 @@ def result_types(spark, table, expected, **values):
     for statement in expected:
         sql = re.sub(r"\bt(?=\b|_again)", lambda _: str(table), statement)
         sql = re.sub(r"\$(\w+)", lambda name: str(values[name[1]]), sql)
-        spark.activate()
         found[statement] = spark.session.sql(sql).schema.simpleString()
     return found
 

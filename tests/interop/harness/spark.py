@@ -43,23 +43,23 @@ class Spark:
         self.jvm = cast(Any, context._jvm)
         builder = self.jvm.org.apache.spark.sql.classic.SparkSession.builder()
         session = builder.withExtensions(getattr(self.jvm, extension)()).create()
-        self.session = SparkSession(context, session, settings)
+        self._session = SparkSession(context, session, settings)
+
+    @property
+    def session(self) -> SparkSession:
+        """Both formats look for the session in globals, so whoever uses it sets them."""
+        sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
+        sessions.setActiveSession(self._session._jsparkSession)
+        sessions.setDefaultSession(self._session._jsparkSession)
+        return self._session
 
     def sql(self, statement: str) -> list[dict[str, Any]]:
         """Runs one statement, and returns its rows as Python values."""
-        self.activate()
         return [row.asDict(recursive=True) for row in self.session.sql(statement).collect()]
 
     def arrow(self, query: str) -> pa.Table:
         """For values that `sql` cannot return: the year 1, and maps with arrays as keys."""
-        self.activate()
         return self.session.sql(query).toArrow()
-
-    def activate(self) -> None:
-        """Both formats look for the session in these globals."""
-        sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
-        sessions.setActiveSession(self.session._jsparkSession)
-        sessions.setDefaultSession(self.session._jsparkSession)
 
 
 class IcebergSpark(Spark):
