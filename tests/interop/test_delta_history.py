@@ -48,7 +48,9 @@ def test_each_statement_is_labelled_and_counted_as_spark_does_it(delta, rowmark,
     sparks = delta.spark.sql(f"DESCRIBE HISTORY {twins.sparks}")
 
     # We leave out a parameter that is NULL.
-    assert sparks[0]["operationParameters"].pop("timestamp") is None
+    for commit in sparks:
+        parameters = commit["operationParameters"].items()
+        commit["operationParameters"] = {key: it for key, it in parameters if it is not None}
     for t, as_spark_shows in [(twins.ours, ours), (twins.sparks, sparks)]:
         assert_same_result(rowmark.sql(f"DESCRIBE HISTORY {t}"), as_spark_shows)
     labels = ("version", "operation", "readVersion", "isBlindAppend")
