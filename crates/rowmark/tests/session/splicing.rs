@@ -336,4 +336,10 @@ async fn a_z_order_lets_either_column_prune(configuration: Configuration) {
         assert_eq!(read + pruned, 128, "{}", plan[0]);
         assert!(read <= 32, "{condition} reads {read} row groups of 128");
     }
+
+    let files = "SELECT DISTINCT _file FROM t";
+    let ordered = sql.rows(files).await;
+    sql.run("OPTIMIZE t ZORDER BY (a, b)").await;
+    let is_unchanged = sql.rows(files).await == ordered;
+    assert_eq!(is_unchanged, configuration.is_delta(), "only Delta records a file's order");
 }
