@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use rowmark_table::{Error, Result, local_path};
+use rowmark_table::{Error, Result, is_remote, local_path};
 
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -14,6 +14,9 @@ pub(crate) fn resolve(root: &str, uri: &str) -> Result<String, String> {
     let is_local = uri.starts_with('/') || uri.starts_with("file:/");
     if path.is_empty() {
         Err("a path is empty".into())
+    } else if uri.starts_with('/') && is_remote(root) {
+        // As in any URI, a path without a scheme keeps the bucket of its base.
+        Ok(join(&root.split('/').take(3).join("/"), &path))
     } else if is_local {
         let local = local_path(&path).map_err(|error| error.to_string())?;
         Ok(join("file://", &local.to_string_lossy()))

@@ -12,8 +12,6 @@ use crate::checkpoint;
 use crate::cleaning::files_of;
 use crate::log::{CONCURRENT_READS, LAST_CHECKPOINT, Log, SIDECARS, is_damage, version_of};
 
-const CONCURRENT_DELETES: usize = 16;
-
 /// A table's log, and the files within its folder that the log names.
 #[derive(Debug)]
 pub struct Purge {
@@ -57,9 +55,7 @@ impl Purge {
     /// that it still names whatever is left.
     pub async fn run(self) -> Result<()> {
         for files in [&self.data, &self.log] {
-            let deletes = files.iter().map(|file| self.storage.delete(file)).collect_vec();
-            let outcomes = stream::iter(deletes).buffer_unordered(CONCURRENT_DELETES);
-            outcomes.collect::<Vec<_>>().await.into_iter().collect::<Result<()>>()?;
+            self.storage.delete_many(files).await.into_iter().collect::<Result<()>>()?;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod csv;
 mod json;
 mod listing;
+mod objects;
 mod parquet;
 mod text;
 
@@ -39,7 +40,7 @@ impl Files {
             return Err(Error::unsupported(format!("the option `{key}` is not supported"))
                 .suggesting(key, known.iter().copied()));
         }
-        let listed = listing::list(&self.path).await?;
+        let listed = listing::list(run.env.storage.as_ref(), &self.path).await?;
         match self.format {
             FileFormat::Parquet => parquet::relation(run, &self.path, listed).await,
             FileFormat::Csv => text::relation(run, csv::Csv::new(self)?, listed).await,

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
 use rowmark_table::{Environment, ErrorKind, Properties, Result, Storage, lies_within};
 
 use crate::MetadataFile;
@@ -12,8 +11,6 @@ use crate::locations::Whereabouts;
 use crate::manifest::{manifests_of, read_manifest};
 use crate::metadata::TableMetadata;
 use crate::properties::{data_folder, metadata_folder};
-
-const CONCURRENT_DELETES: usize = 16;
 
 /// The files that a table's metadata reaches, and that lie inside its own locations.
 #[derive(Debug)]
@@ -41,9 +38,7 @@ impl Purge {
 
     /// Tries every file, and then reports the first that could not be deleted.
     pub async fn run(self) -> Result<()> {
-        let deletes: Vec<_> = self.files.iter().map(|file| self.storage.delete(file)).collect();
-        let outcomes = stream::iter(deletes).buffer_unordered(CONCURRENT_DELETES);
-        outcomes.collect::<Vec<_>>().await.into_iter().collect()
+        self.storage.delete_many(&Vec::from_iter(self.files)).await.into_iter().collect()
     }
 }
 

@@ -11,14 +11,17 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 
 pub use local::{LocalStorage, local_path};
-pub use locations::{absolute_location, hadoop_checksum, lies_within};
+pub use locations::{absolute_location, hadoop_checksum, is_remote, lies_within};
 pub use spellings::{Normal, Spellings};
 pub(crate) use staging::Staging;
 pub use walk::{Stored, StoredKind};
 
 use crate::{Attempt, Result};
+
+const CONCURRENT_DELETES: usize = 16;
 
 /// A location is an absolute path or a URL, taken literally: nothing in it is percent-decoded.
 /// Every error names the location.
@@ -33,7 +36,7 @@ pub trait Storage: Debug + Send + Sync {
         Ok(self.read(location).await?.len() as u64)
     }
 
-    /// Starts a file that must not exist yet.
+    /// Starts a file that must not exist yet. An object store does not check, so names are unique.
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>>;
 
     /// Writes a whole new file, durably.
@@ -53,6 +56,12 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Deleting a file that does not exist succeeds.
     async fn delete(&self, location: &str) -> Result<()>;
+
+    /// Tries every file, in any order. The outcomes are in the order of the locations.
+    async fn delete_many(&self, locations: &[String]) -> Vec<Result<()>> {
+        let deletes: Vec<_> = locations.iter().map(|location| self.delete(location)).collect();
+        stream::iter(deletes).buffered(CONCURRENT_DELETES).collect().await
+    }
 
     /// Every file below `folder`, at any depth, each spelt as `folder` plus the rest of its path.
     /// A folder that does not exist has none.
@@ -80,7 +89,7 @@ pub trait Storage: Debug + Send + Sync {
 pub async fn delete_with_checksum(storage: &dyn Storage, location: &str) -> Result<()> {
     let checksum = hadoop_checksum(location);
     // It may have a name that is too long for any file.
-    if local_path(location).is_ok() && storage.size(&checksum).await.is_ok() {
+    if !is_remote(location) && storage.size(&checksum).await.is_ok() {
         storage.delete(&checksum).await?;
     }
     storage.delete(location).await

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rowmark_table::{Error, Field, Result, Type};
 
 use super::Files;
-use super::text::{BATCH_ROWS, Batches, Guess, TextFormat, open};
+use super::text::{BATCH_ROWS, Batches, Guess, TextFile, TextFormat, open};
 use crate::arrays::batch_of;
 
 pub(super) const OPTIONS: &[&str] =
@@ -56,8 +56,8 @@ impl Csv {
         })
     }
 
-    fn reader(&self, path: &str) -> Result<Reader<impl BufRead + use<>>> {
-        let mut text = open(path)?;
+    fn reader(&self, file: &TextFile) -> Result<Reader<impl BufRead + use<>>> {
+        let (mut text, path) = (open(file)?, file.path());
         let start = text
             .fill_buf()
             .map_err(|error| Error::invalid(format!("cannot read {path}: {error}")))?;
@@ -98,11 +98,11 @@ impl Csv {
 impl TextFormat for Csv {
     const READS_STRINGS: bool = true;
 
-    fn infer(&self, paths: &[&str]) -> Result<Vec<Field>> {
+    fn infer(&self, files: &[TextFile]) -> Result<Vec<Field>> {
         let (mut names, mut guesses) = (Vec::new(), Vec::new());
         let (mut record, mut is_empty) = (StringRecord::new(), self.infers_types);
-        for path in paths {
-            let mut reader = self.reader(path)?;
+        for file in files {
+            let (mut reader, path) = (self.reader(file)?, file.path());
             let theirs = self.names(&mut reader, path)?;
             if names.is_empty() {
                 guesses = vec![Guess::Nothing; theirs.len()];
@@ -125,7 +125,7 @@ impl TextFormat for Csv {
         if names.is_empty() {
             return Err(Error::invalid(format!(
                 "{} is empty, so it has no columns",
-                paths.join(", ")
+                files.iter().map(TextFile::path).join(", ")
             )));
         }
         // A header alone has to fit whatever table its rows would have.
@@ -137,9 +137,9 @@ impl TextFormat for Csv {
             .collect())
     }
 
-    fn read(&self, path: &str, schema: &SchemaRef) -> Result<Batches> {
-        let (csv, path, schema) = (self.clone(), path.to_owned(), schema.clone());
-        let mut reader = self.reader(&path)?;
+    fn read(&self, file: &TextFile, schema: &SchemaRef) -> Result<Batches> {
+        let (csv, path, schema) = (self.clone(), file.path().to_owned(), schema.clone());
+        let mut reader = self.reader(file)?;
         let mut record = StringRecord::new();
         let mut next_batch = move || {
             let mut columns: Vec<_> =

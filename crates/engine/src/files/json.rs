@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rowmark_table::{Error, Field, Result, Type};
 use serde_json::Value;
 
-use super::text::{BATCH_ROWS, Batches, TextFormat, open};
+use super::text::{BATCH_ROWS, Batches, TextFile, TextFormat, open};
 
 #[derive(Debug)]
 pub(super) struct Json;
@@ -18,15 +18,15 @@ pub(super) struct Json;
 impl TextFormat for Json {
     const READS_STRINGS: bool = false;
 
-    fn infer(&self, paths: &[&str]) -> Result<Vec<Field>> {
-        let objects = paths.iter().map(|path| objects(path)).flatten_ok().map(Result::flatten);
+    fn infer(&self, files: &[TextFile]) -> Result<Vec<Field>> {
+        let objects = files.iter().map(objects).flatten_ok().map(Result::flatten);
         let objects = objects
             .map(|object| object.map_err(|error| ArrowError::ExternalError(Box::new(error))));
         let schema = infer_json_schema_from_iterator(objects)?;
         if schema.fields().is_empty() {
             return Err(Error::invalid(format!(
                 "{} is empty, so it has no columns",
-                paths.join(", ")
+                files.iter().map(TextFile::path).join(", ")
             )));
         }
         let mut fields: Vec<Field> =
@@ -35,19 +35,19 @@ impl TextFormat for Json {
         Ok(fields)
     }
 
-    fn read(&self, path: &str, schema: &SchemaRef) -> Result<Batches> {
+    fn read(&self, file: &TextFile, schema: &SchemaRef) -> Result<Batches> {
         let builder = ReaderBuilder::new(schema.clone())
             .with_batch_size(BATCH_ROWS)
             .with_coerce_primitive(true);
-        let (batches, path) = (builder.build(open(path)?)?, path.to_owned());
+        let (batches, path) = (builder.build(open(file)?)?, file.path().to_owned());
         Ok(Box::new(
             batches.map(move |batch| batch.map_err(|error| Error::from(error).context(&path))),
         ))
     }
 }
 
-fn objects(path: &str) -> Result<impl Iterator<Item = Result<Value>>> {
-    let mut text = open(path)?;
+fn objects(file: &TextFile) -> Result<impl Iterator<Item = Result<Value>>> {
+    let (mut text, path) = (open(file)?, file.path());
     let is_array = text.fill_buf().is_ok_and(|start| start.trim_ascii_start().starts_with(b"["));
     if is_array {
         return Err(Error::invalid(format!("{path} is a JSON array"))

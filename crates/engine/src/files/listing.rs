@@ -1,11 +1,13 @@
 //! The files that a path stands for, and the columns that their folders' names add.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
-use rowmark_table::{Error, Field, Result, Type, Value, local_path};
+use rowmark_table::{Error, Field, Result, Storage, Type, Value, is_remote, local_path};
 
+use super::objects;
 use super::text::Guess;
 
 /// What Hive and Spark call the folder of a NULL.
@@ -25,20 +27,29 @@ pub(super) struct ListedFile {
     pub(super) folder_values: Vec<Option<Value>>,
 }
 
-struct Found {
-    path: String,
-    size: u64,
-    folders: Vec<(String, Option<String>)>,
+pub(super) struct Found {
+    pub(super) path: String,
+    pub(super) size: u64,
+    pub(super) folders: Vec<(String, Option<String>)>,
 }
 
-pub(super) async fn list(pattern: &str) -> Result<Listed> {
-    let pattern = pattern.to_owned();
-    tokio::task::spawn_blocking(move || with_folder_columns(find(&pattern)?))
-        .await
-        .map_err(Error::internal)?
+pub(super) async fn list(storage: &dyn Storage, pattern: &str) -> Result<Listed> {
+    let mut found = if is_remote(pattern) {
+        objects::find(storage, pattern).await?
+    } else {
+        let pattern = pattern.to_owned();
+        tokio::task::spawn_blocking(move || find_on_disk(&pattern))
+            .await
+            .map_err(Error::internal)??
+    };
+    if found.is_empty() {
+        return Err(Error::not_found(format!("there are no files at {pattern}")));
+    }
+    found.sort_by(|left, right| left.path.cmp(&right.path));
+    with_folder_columns(found)
 }
 
-fn find(pattern: &str) -> Result<Vec<Found>> {
+fn find_on_disk(pattern: &str) -> Result<Vec<Found>> {
     let literal = local_path(pattern)?;
     let mut found = Vec::new();
     if literal.exists() {
@@ -49,15 +60,11 @@ fn find(pattern: &str) -> Result<Vec<Found>> {
             Error::invalid(format!("{pattern} is not a valid glob: {}", error.msg))
         })? {
             let path = path.map_err(|error| Error::unavailable(error.to_string()))?;
-            if !is_hidden(&path) {
+            if !is_hidden(&name_of(&path)) {
                 add_files(&mut found, &path, &[])?;
             }
         }
     }
-    if found.is_empty() {
-        return Err(Error::not_found(format!("there are no files at {pattern}")));
-    }
-    found.sort_by(|left, right| left.path.cmp(&right.path));
     Ok(found)
 }
 
@@ -73,34 +80,38 @@ fn add_files(
         found.push(Found { path, size: metadata.len(), folders: folders.to_vec() });
         return Ok(());
     }
-    // Reading a table's files as plain ones would bring its deleted rows back.
     if path.join("_delta_log").is_dir()
         || (path.join("metadata").is_dir() && path.join("data").is_dir())
     {
-        return Err(Error::invalid(format!(
-            "{} is a table, and its files hold deleted rows too",
-            path.display()
-        ))
-        .with_hint("read it as delta.`path` or iceberg.`path`"));
+        return Err(table_refusal(&path.to_string_lossy()));
     }
     for entry in fs::read_dir(path).map_err(unreadable)? {
         let child = entry.map_err(unreadable)?.path();
-        if !is_hidden(&child) {
-            let level = child.is_dir().then(|| folder_column(&child)).flatten();
+        if !is_hidden(&name_of(&child)) {
+            let level = child.is_dir().then(|| folder_column(&name_of(&child))).flatten();
             add_files(found, &child, &[folders, level.as_slice()].concat())?;
         }
     }
     Ok(())
 }
 
+/// Reading a table's files as plain ones would bring its deleted rows back.
+pub(super) fn table_refusal(folder: &str) -> Error {
+    Error::invalid(format!("{folder} is a table, and its files hold deleted rows too"))
+        .with_hint("read it as delta.`path` or iceberg.`path`")
+}
+
+fn name_of(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
 /// Such as `_SUCCESS` and `.part-0.crc`, which Spark skips too.
-fn is_hidden(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
 }
 
-fn folder_column(folder: &Path) -> Option<(String, Option<String>)> {
-    let (name, value) = folder.file_name()?.to_str()?.split_once('=')?;
+pub(super) fn folder_column(folder: &str) -> Option<(String, Option<String>)> {
+    let (name, value) = folder.split_once('=')?;
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     Some((decode(name), (value != NULL_FOLDER).then(|| decode(value))))
 }

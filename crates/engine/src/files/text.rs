@@ -18,9 +18,10 @@ use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::PartitionStream;
 use flate2::bufread::MultiGzDecoder;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
-use rowmark_table::{Error, Field, Result, Type, repeat_value};
+use rowmark_table::{Error, Field, Result, Storage, Type, is_remote, repeat_value};
 
 use super::listing::{Listed, ListedFile};
+use super::objects::ObjectReader;
 use crate::arrays::batch_of;
 use crate::run::Run;
 
@@ -34,9 +35,21 @@ pub(super) trait TextFormat: Debug + Send + Sync + 'static {
     const READS_STRINGS: bool;
 
     /// The columns that hold every row of every file.
-    fn infer(&self, paths: &[&str]) -> Result<Vec<Field>>;
+    fn infer(&self, files: &[TextFile]) -> Result<Vec<Field>>;
 
-    fn read(&self, path: &str, schema: &SchemaRef) -> Result<Batches>;
+    fn read(&self, file: &TextFile, schema: &SchemaRef) -> Result<Batches>;
+}
+
+#[derive(Debug)]
+pub(super) struct TextFile {
+    listed: ListedFile,
+    storage: Arc<dyn Storage>,
+}
+
+impl TextFile {
+    pub(super) fn path(&self) -> &str {
+        &self.listed.path
+    }
 }
 
 pub(super) async fn relation<F: TextFormat>(
@@ -44,10 +57,12 @@ pub(super) async fn relation<F: TextFormat>(
     format: F,
     listed: Listed,
 ) -> Result<Relation> {
-    let (format, files) = (Arc::new(format), Arc::<[ListedFile]>::from(listed.files));
+    let file = |listed| TextFile { listed, storage: run.env.storage.clone() };
+    let files: Arc<[TextFile]> = listed.files.into_iter().map(file).collect();
+    let format = Arc::new(format);
     let infer = {
         let (format, files) = (format.clone(), files.clone());
-        move || format.infer(&files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>())
+        move || format.infer(&files)
     };
     let own = tokio::task::spawn_blocking(infer).await.map_err(Error::internal)??;
     let as_read = |field: &Field| {
@@ -74,7 +89,7 @@ pub(super) async fn relation<F: TextFormat>(
     let scan = table.and_then(|table| {
         LogicalPlanBuilder::scan("files", provider_as_source(Arc::new(table)), None)
     });
-    let scan = scan.map_err(|error| from_datafusion(error).context(&files[0].path))?;
+    let scan = scan.map_err(|error| from_datafusion(error).context(files[0].path()))?;
 
     let typed = |field: &Field| {
         if field.data_type == Type::Void {
@@ -92,9 +107,14 @@ pub(super) async fn relation<F: TextFormat>(
 }
 
 /// The text of a UTF-8 file, which may be gzipped or start with a byte-order mark.
-pub(super) fn open(path: &str) -> Result<impl BufRead + use<>> {
+pub(super) fn open(file: &TextFile) -> Result<impl BufRead + use<>> {
+    let path = file.path();
     let unreadable = |error| Error::unavailable(format!("cannot read {path}: {error}"));
-    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    let mut file = BufReader::<Box<dyn Read>>::new(if is_remote(path) {
+        Box::new(ObjectReader::new(file.storage.clone(), path, file.listed.size))
+    } else {
+        Box::new(File::open(path).map_err(unreadable)?)
+    });
     let is_gzip = file.fill_buf().map_err(unreadable)?.starts_with(&[0x1f, 0x8b]);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
@@ -113,7 +133,7 @@ pub(super) fn open(path: &str) -> Result<impl BufRead + use<>> {
 #[derive(Debug)]
 struct Task<F> {
     format: Arc<F>,
-    files: Arc<[ListedFile]>,
+    files: Arc<[TextFile]>,
     range: std::ops::Range<usize>,
     /// The files' own columns, then the folders'.
     schema: SchemaRef,
@@ -131,11 +151,12 @@ impl<F: TextFormat> PartitionStream for Task<F> {
         let sender = stream.tx();
         let send_all = move || {
             for file in &files[range] {
-                let (own, of_folders) =
-                    schema.fields().split_at(schema.fields().len() - file.folder_values.len());
-                for batch in format.read(&file.path, &Arc::new(Schema::new(own)))? {
+                let (own, of_folders) = schema
+                    .fields()
+                    .split_at(schema.fields().len() - file.listed.folder_values.len());
+                for batch in format.read(file, &Arc::new(Schema::new(own)))? {
                     let (_, mut columns, rows) = batch?.into_parts();
-                    for (value, field) in file.folder_values.iter().zip(of_folders) {
+                    for (value, field) in file.listed.folder_values.iter().zip(of_folders) {
                         columns.push(repeat_value(value.as_ref(), field.data_type(), rows)?);
                     }
                     if sender.blocking_send(Ok(batch_of(&schema, columns, rows)?)).is_err() {

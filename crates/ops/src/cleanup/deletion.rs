@@ -4,6 +4,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use rowmark_table::{
     Error, ErrorKind, FileRole, Horizon, NamedFile, Result, VacuumStep, delete_with_checksum,
+    is_remote,
 };
 
 use super::Cleaner;
@@ -11,6 +12,8 @@ use super::needed::Needed;
 use super::plan::{Doomed, Job, Plan};
 
 const CONCURRENT_DELETES: usize = 16;
+/// What S3 deletes in one request.
+const BULK_DELETES: usize = 1000;
 /// The table is read again after each tenth of the files, unless that is less than a batch.
 const LOOKS: usize = 10;
 const MIN_BATCH: usize = 1000;
@@ -62,12 +65,19 @@ impl Cleaner<'_> {
             self.cancellable(watch.look(self)).await?;
             let files = batch.iter().filter(|it| watch.allows(it)).map(|it| &it.file).collect_vec();
             let is_log = files.iter().any(|file| file.role == FileRole::Log);
-            for together in files.chunks(if is_log { 1 } else { CONCURRENT_DELETES }) {
+            let is_bulk = !is_log && files.iter().all(|file| is_remote(&file.location));
+            let at_once = if is_bulk { BULK_DELETES } else { CONCURRENT_DELETES };
+            for together in files.chunks(if is_log { 1 } else { at_once }) {
                 if self.context.cancel.is_cancelled() {
                     return Err(Error::cancelled());
                 }
-                let deletes = together.iter().map(|it| delete_with_checksum(storage, &it.location));
-                let outcomes = join_all(deletes.collect_vec()).await;
+                let locations = together.iter().map(|file| file.location.clone()).collect_vec();
+                let outcomes = if is_bulk {
+                    storage.delete_many(&locations).await
+                } else {
+                    let deletes = locations.iter().map(|it| delete_with_checksum(storage, it));
+                    join_all(deletes.collect_vec()).await
+                };
                 for (file, _) in together.iter().zip(&outcomes).filter(|(_, it)| it.is_ok()) {
                     gone.push(NamedFile::clone(file));
                     progress.count_deletion();

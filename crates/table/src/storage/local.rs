@@ -12,6 +12,7 @@ use bytes::Bytes;
 
 use super::walk::walk_into;
 use super::{Listed, Storage, Stored, Upload};
+use crate::limits::WHOLE_FILE;
 use crate::{Attempt, Error, Result};
 
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub fn local_path(location: &str) -> Result<PathBuf> {
     }
     match location.split_once(":/") {
         Some((scheme, _)) if !scheme.contains('/') => Err(Error::unsupported(format!(
-            "cannot reach {location}: {scheme} storage is not supported, only the local disk"
+            "cannot reach {location}: {scheme} storage is not supported here"
         ))),
         _ => Ok(location.into()),
     }
@@ -34,7 +35,16 @@ pub fn local_path(location: &str) -> Result<PathBuf> {
 #[async_trait]
 impl Storage for LocalStorage {
     async fn read(&self, location: &str) -> Result<Bytes> {
-        blocking("read", location, |path| fs::read(path).map(Bytes::from)).await
+        let name = location.to_owned();
+        blocking("read", location, move |path| {
+            let mut file = File::open(path)?;
+            if let Err(refusal) = WHOLE_FILE.check(file.metadata()?.len(), &name) {
+                return Ok(Err(refusal));
+            }
+            let mut content = Vec::new();
+            file.read_to_end(&mut content).map(|_| Ok(content.into()))
+        })
+        .await?
     }
 
     async fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {

@@ -5,6 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use super::local_path;
 use crate::{Error, Result};
 
+/// Other spellings of a scheme, each with the usual one.
+pub(super) const SCHEME_ALIASES: [(&str, &str); 5] =
+    [("s3a", "s3"), ("s3n", "s3"), ("gcs", "gs"), ("abfs", "abfss"), ("wasb", "wasbs")];
+
 /// The location that a table records for `path`: `file://` and the absolute path, with nothing
 /// escaped. A URL of another store stays as it is.
 pub fn absolute_location(path: &str) -> Result<String> {
@@ -31,9 +35,20 @@ fn resolve_parents(path: &Path) -> PathBuf {
     resolved
 }
 
-/// Whether `location` is `folder` or lies below it, however the two spell the local disk.
+/// Whether it is on no disk of this machine, so that each request takes a while.
+pub fn is_remote(location: &str) -> bool {
+    location.split_once(":/").is_some_and(|(scheme, _)| scheme != "file" && !scheme.contains('/'))
+}
+
+/// Whether `location` is `folder` or lies below it, however the two spell their store.
 pub fn lies_within(location: &str, folder: &str) -> bool {
-    let comparable = |location: &str| local_path(location).unwrap_or_else(|_| location.into());
+    let comparable = |location: &str| {
+        local_path(location).unwrap_or_else(|_| {
+            let (scheme, rest) = location.split_once(':').unwrap_or_default();
+            let alias = SCHEME_ALIASES.iter().find(|(alias, _)| *alias == scheme);
+            format!("{}:{rest}", alias.map_or(scheme, |(_, usual)| usual)).into()
+        })
+    };
     let (location, folder) = (comparable(location), comparable(folder));
     let rest = location.strip_prefix(&folder).ok().filter(|_| folder.components().next().is_some());
     rest.is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::local_path;
+use super::locations::SCHEME_ALIASES;
 use crate::{Error, Result};
 
 const LOCAL: &str = "file";
@@ -23,7 +24,7 @@ pub struct Normal(String);
 
 impl Default for Spellings {
     fn default() -> Self {
-        let schemes = ["s3a", "s3n"].map(|scheme| (scheme.to_owned(), "s3".to_owned()));
+        let schemes = SCHEME_ALIASES.map(|(alias, usual)| (alias.to_owned(), usual.to_owned()));
         Self { schemes: schemes.into(), authorities: BTreeMap::new() }
     }
 }

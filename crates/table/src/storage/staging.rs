@@ -1,20 +1,17 @@
 //! Keeps track of the files that one run of a statement writes.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
 use super::{Listed, Storage, Stored, Upload};
 use crate::{Attempt, Error, Result};
-
-const CONCURRENT_DELETES: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Staging {
@@ -28,16 +25,16 @@ pub(crate) struct Staging {
 
 /// The size of each file, by location; `None` once the files have been discarded.
 #[derive(Debug)]
-struct Ledger(Mutex<Option<HashMap<String, u64>>>);
+struct Ledger(Mutex<Option<BTreeMap<String, u64>>>);
 
 impl Staging {
     pub(crate) fn new(storage: Arc<dyn Storage>) -> Self {
-        let ledger = Arc::new(Ledger(Mutex::new(Some(HashMap::new()))));
+        let ledger = Arc::new(Ledger(Mutex::new(Some(BTreeMap::new()))));
         Self { storage, ledger, creating: Arc::default(), published_bytes: AtomicU64::new(0) }
     }
 
     pub(crate) fn bytes_written(&self) -> u64 {
-        let staged: u64 = self.ledger.0.lock().iter().flat_map(HashMap::values).sum();
+        let staged: u64 = self.ledger.0.lock().iter().flat_map(BTreeMap::values).sum();
         staged + self.published_bytes.load(Ordering::Relaxed)
     }
 
@@ -46,14 +43,10 @@ impl Staging {
     pub(crate) async fn discard(&self) {
         let files = self.ledger.0.lock().take().unwrap_or_default();
         drop(self.creating.write().await);
-        let delete = |location: String| async move {
-            if let Err(error) = self.storage.delete(&location).await {
-                tracing::warn!("left an uncommitted file behind: {error}");
-            }
-        };
-        futures::stream::iter(files.into_keys())
-            .for_each_concurrent(CONCURRENT_DELETES, delete)
-            .await;
+        let files: Vec<_> = files.into_keys().collect();
+        for error in self.storage.delete_many(&files).await.into_iter().filter_map(Result::err) {
+            tracing::warn!("left an uncommitted file behind: {error}");
+        }
     }
 
     /// Runs `work` to its end even if the caller stops waiting, so that `discard` can wait for it
@@ -128,6 +121,16 @@ impl Storage for Staging {
             files.remove(location);
         }
         Ok(())
+    }
+
+    async fn delete_many(&self, locations: &[String]) -> Vec<Result<()>> {
+        let outcomes = self.storage.delete_many(locations).await;
+        if let Some(files) = self.ledger.0.lock().as_mut() {
+            for (location, _) in locations.iter().zip(&outcomes).filter(|(_, it)| it.is_ok()) {
+                files.remove(location);
+            }
+        }
+        outcomes
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<String>> {
