@@ -7,17 +7,28 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_table::{NameCase, Result, Snapshot, Table, TableDefinition, quote_name};
 
-use crate::Format;
+use crate::{Format, Profile};
 
 /// Names resolve by `case`, and an exact spelling always wins. A namespace or table that does not
 /// exist is an error of the kind `NotFound` that suggests the near name, unless the method answers
 /// with an `Option` or a `bool`.
 #[async_trait]
 pub trait Catalog: Debug + Send + Sync {
-    fn name(&self) -> &str;
+    fn profile(&self) -> &Profile;
+
+    fn name(&self) -> &str {
+        &self.profile().name
+    }
 
     /// The format of a table that is created without `USING`.
-    fn default_format(&self) -> Format;
+    fn default_format(&self) -> Format {
+        self.profile().default_format
+    }
+
+    /// Refuses if rows cannot be written to a new table before the table is committed.
+    async fn check_creates_with_rows(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Returns false, and changes nothing, if the namespace exists.
     async fn create_namespace(
@@ -74,6 +85,19 @@ pub trait Catalog: Debug + Send + Sync {
 
     /// The table's files stay where they are.
     async fn rename_table(&self, from: &TableName, to: &TableName, case: NameCase) -> Result<()>;
+
+    /// Where each of its Iceberg tables writes. Reads the metadata of them all.
+    async fn placed_tables(&self) -> Result<Vec<Placed>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// As in [`Found`].
+    pub id: String,
+    pub name: String,
+    pub metadata_location: String,
+    /// The table's location comes first.
+    pub folders: Vec<String>,
 }
 
 /// A table, none of whose files has been read yet.

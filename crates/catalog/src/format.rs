@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rowmark_table::{Error, Result};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Iceberg,
@@ -12,6 +14,17 @@ impl Format {
     /// The format for a word after `USING`, in any case.
     pub fn named(word: &str) -> Option<Self> {
         [Self::Iceberg, Self::Delta].into_iter().find(|it| it.word().eq_ignore_ascii_case(word))
+    }
+
+    /// For a table of this format that `CREATE OR REPLACE` is to give the format `wanted`.
+    pub(crate) fn check_stays(self, table: &str, wanted: Option<Self>) -> Result<()> {
+        if wanted.is_none_or(|wanted| wanted == self) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{table} is a table USING {self}, and replacing it cannot change that"
+        ))
+        .with_hint("create a table of another name from it, or drop it first"))
     }
 
     fn word(self) -> &'static str {

@@ -1,14 +1,11 @@
-//! The `table-default.*` properties of the built-in catalogs.
-
-use std::collections::BTreeMap;
+//! The `table-default.*` properties of catalogs.
 
 use rowmark_delta::ENABLE_VECTORS;
 use rowmark_iceberg::FORMAT_VERSION;
 use rowmark_table::{TableDefinition, WriteMode};
 
 use crate::Format;
-
-type Properties = BTreeMap<String, String>;
+use crate::config::{Properties, with_prefix};
 
 /// The first Delta protocol that has deletion vectors.
 const VECTOR_PROTOCOL: [(&str, i32); 2] =
@@ -22,15 +19,46 @@ struct TableDefault {
     implied: String,
 }
 
-/// `definition` with each default that it does not override.
-pub(crate) fn with_defaults(format: Format, definition: &TableDefinition) -> TableDefinition {
-    let mut definition = definition.clone();
-    let defaults = defaults(format, &definition.properties);
-    definition.properties.extend(defaults.into_iter().map(|it| (it.key, it.value)));
-    definition
+#[derive(Clone, Debug)]
+pub(crate) enum TableDefaults {
+    BuiltIn,
+    /// The keys that start with `delta.` are for Delta tables, and all others for Iceberg tables.
+    Configured(Properties),
 }
 
-/// An existing table's `properties`, and what it takes to keep the defaults off a new table that
+impl TableDefaults {
+    pub const PREFIX: &str = "table-default.";
+
+    /// Those among a catalog's `properties`.
+    pub fn among(properties: &Properties) -> Self {
+        Self::Configured(with_prefix(properties, Self::PREFIX))
+    }
+
+    /// `definition` with each default that it does not override.
+    pub fn apply(&self, format: Format, definition: &TableDefinition) -> TableDefinition {
+        let (given, mut definition) = (&definition.properties, definition.clone());
+        match self {
+            Self::BuiltIn => {
+                let defaults = defaults(format, given).into_iter();
+                definition.properties.extend(defaults.map(|it| (it.key, it.value)));
+            }
+            Self::Configured(defaults) => {
+                let applies = |key: &String| match format {
+                    Format::Delta => {
+                        key.starts_with("delta.") && delta_property(given, key).is_none()
+                    }
+                    Format::Iceberg => !key.starts_with("delta.") && !given.contains_key(key),
+                };
+                definition
+                    .properties
+                    .extend(defaults.clone().into_iter().filter(|(key, _)| applies(key)));
+            }
+        }
+        definition
+    }
+}
+
+/// An existing table's `properties`, and what it takes to keep the built-in defaults off a new table that
 /// is to be like it.
 pub fn without_defaults(format: Format, mut properties: Properties) -> Properties {
     let defaults = defaults(format, &properties);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use rowmark::{MemoryLimit, Session, SessionBuilder};
 
 use crate::format::Format;
 
@@ -23,6 +24,9 @@ Examples:
   rowmark --warehouse /data/lake sql -f nightly.sql
       Run a script, stopping at its first error
 
+  rowmark --config rowmark.toml sql 'DELETE FROM lake.db.orders WHERE id = 7'
+      Change a table of a REST or PostgreSQL catalog
+
   rowmark --output csv sql 'SELECT * FROM orders' > orders.csv
       Export a result
 
@@ -36,6 +40,14 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "DIR")]
     #[arg(env = "ROWMARK_WAREHOUSE", default_value = "./warehouse")]
     pub warehouse: PathBuf,
+
+    /// A TOML file that names catalogs, and sets options of object stores
+    #[arg(long, global = true, value_name = "FILE", env = "ROWMARK_CONFIG")]
+    pub config: Option<PathBuf>,
+
+    /// The most memory to use, as in 512MB or 2GB [default: two thirds of the machine's]
+    #[arg(long, global = true, value_name = "SIZE")]
+    pub memory_limit: Option<MemoryLimit>,
 
     /// How to print results
     #[arg(long, global = true, value_name = "FORMAT", default_value = "table", ignore_case = true)]
@@ -59,6 +71,19 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "sql")]
         file: Option<PathBuf>,
     },
+}
+
+impl Arguments {
+    pub fn session(&self) -> SessionBuilder {
+        let mut builder = Session::builder(&self.warehouse);
+        if let Some(path) = &self.config {
+            builder = builder.config_file(path);
+        }
+        if let Some(limit) = self.memory_limit {
+            builder = builder.memory_limit(limit);
+        }
+        builder
+    }
 }
 
 /// SQL may start with a `--` comment, but a misspelt flag must not pass for one.

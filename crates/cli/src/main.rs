@@ -41,6 +41,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
+    let session = arguments.session();
     let Command::Sql { sql, file } = arguments.command;
     let script = match (sql, file) {
         (Some(sql), _) => Some(Script::text(sql)),
@@ -56,11 +57,14 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
     let runtime =
         builder.thread_stack_size(STACK_BYTES).enable_all().build().map_err(cannot_start)?;
 
-    let outcome = Runner::open(&runtime, &arguments.warehouse, arguments.output, interrupts)
-        .and_then(|runner| match script {
+    let outcome = Runner::open(&runtime, session, arguments.output, interrupts).and_then(
+        |runner| match script {
             Some(script) => runner.run(script),
-            None => prompt::converse(&runner, &arguments.warehouse),
-        });
+            None => {
+                prompt::converse(&runner, arguments.config.as_ref().unwrap_or(&arguments.warehouse))
+            }
+        },
+    );
     // What is still running belongs to an abandoned query, and is not worth waiting for.
     runtime.shutdown_background();
     outcome

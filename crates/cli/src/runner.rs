@@ -1,11 +1,10 @@
 //! Runs statements one after another, and prints what they give.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 use std::time::Instant;
 
 use futures::StreamExt;
-use rowmark::{Control, Output, Session};
+use rowmark::{Control, Output, Session, SessionBuilder};
 use rowmark_sql::Piece;
 use tokio::runtime::Runtime;
 
@@ -58,11 +57,11 @@ impl From<io::Error> for Stop {
 impl<'a> Runner<'a> {
     pub fn open(
         runtime: &'a Runtime,
-        warehouse: &Path,
+        session: SessionBuilder,
         format: Format,
         interrupts: Interrupts,
     ) -> Result<Self, Failure> {
-        let session = runtime.block_on(Session::open(warehouse));
+        let session = runtime.block_on(session.open());
         let session = session.map_err(|error| Failure::Other(error.to_string()))?;
         Ok(Self { runtime, session, format, interrupts, is_watched: io::stderr().is_terminal() })
     }

@@ -20,15 +20,18 @@ mod properties;
 mod purge;
 mod repacking;
 mod reserved;
+mod rest;
 mod snapshot;
 mod store;
 mod table;
 mod write_rules;
 
+pub use commit::puffin::puffin_blob_bytes;
 pub use metadata::{MetadataFile, is_metadata_file};
 pub use path_table::{PathOptions, open_path};
 pub use properties::FORMAT_VERSION;
 pub use purge::Purge;
+pub use rest::{NewTable, commit_request, create_request};
 pub use store::MetadataStore;
 pub use table::{open_table, stage_table};
 

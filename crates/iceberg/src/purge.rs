@@ -16,6 +16,7 @@ use crate::properties::{data_folder, metadata_folder};
 #[derive(Debug)]
 pub struct Purge {
     files: BTreeSet<String>,
+    spares_files: bool,
     storage: Arc<dyn Storage>,
 }
 
@@ -31,9 +32,14 @@ impl Purge {
         files.extend(metadata.statistics_paths().map(str::to_owned));
         files.insert(file.location().to_owned());
         add_earlier_metadata(&mut files, metadata.clone(), env).await?;
-        let owned = own_folders(metadata);
+        let (owned, reached) = (own_folders(metadata), files.len());
         files.retain(|file| owned.iter().any(|folder| lies_within(file, folder)));
-        Ok(Self { files, storage: env.storage.clone() })
+        Ok(Self { spares_files: files.len() < reached, files, storage: env.storage.clone() })
+    }
+
+    /// Whether the table also reaches files outside its own locations.
+    pub fn spares_files(&self) -> bool {
+        self.spares_files
     }
 
     /// Tries every file, and then reports the first that could not be deleted.

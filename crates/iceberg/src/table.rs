@@ -8,7 +8,6 @@ use rowmark_table::{AsOf, Environment, Error, NameCase, Result, Snapshot, Table,
 use crate::context::Origin;
 use crate::locations::Whereabouts;
 use crate::snapshot::{Anchor, IcebergSnapshot, canonical};
-use crate::store::load_head;
 use crate::{MetadataStore, define};
 
 #[derive(Debug)]
@@ -42,7 +41,7 @@ fn origin(name: &str, env: &Environment) -> Origin {
 impl Table for CatalogTable {
     async fn snapshot(&self, at: &AsOf) -> Result<Arc<dyn Snapshot>> {
         let Origin { env, name, .. } = &self.origin;
-        let head = load_head(self.store.as_ref(), None, env).await?;
+        let head = self.store.head(None, env).await?;
         let head = head.ok_or_else(|| Error::not_found(format!("there is no table {name}")))?;
         let anchor = Anchor { store: self.store.clone(), base: Some(head.clone()) };
         IcebergSnapshot::at(at, self.origin.clone(), &head, Some(anchor))

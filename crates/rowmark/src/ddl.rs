@@ -66,7 +66,9 @@ impl Execution {
             return Ok(());
         }
         // The catalog never drops its default namespace, which it must say before any table goes.
-        if cascade && catalog.load_namespace(namespace, case).await?.name != [DEFAULT_NAMESPACE] {
+        let is_fixed =
+            |name| catalog.profile().has_default_namespace && name == [DEFAULT_NAMESPACE];
+        if cascade && !is_fixed(catalog.load_namespace(namespace, case).await?.name) {
             drop_with_contents(catalog.as_ref(), namespace, case).await
         } else {
             catalog.drop_namespace(namespace, case).await

@@ -53,7 +53,7 @@ impl Execution {
         match what {
             Listing::Catalogs => {
                 let names = scope.warehouse.catalogs().map(|catalog| catalog.name().into());
-                Output::strings(["catalog"], matching(names.into()))
+                Output::strings(["catalog"], matching(names.collect()))
             }
             Listing::Namespaces => {
                 let namespaces = catalog.list_namespaces(levels, case).await?;
@@ -107,7 +107,7 @@ impl Execution {
         let found = self.scope.table(name).await?;
         let head = found.table.snapshot(&AsOf::Head).await.map_err(|error| error.at(name.place))?;
         // The short name is right only for a session in the catalog where it started.
-        let has_moved = !Arc::ptr_eq(&self.scope.current.catalog, &self.scope.warehouse.local);
+        let has_moved = !Arc::ptr_eq(&self.scope.current.catalog, &self.scope.warehouse.home);
         let name = found.full_name.as_ref().filter(|_| has_moved).unwrap_or(&head.info().name);
         Output::text("createtab_stmt", spelling::create_table(name, head.info())?)
     }

@@ -29,11 +29,14 @@
 
 #![warn(missing_docs)]
 
+mod builder;
+mod config;
 mod control;
 mod ddl;
 mod error;
 mod inspect;
 mod maintain;
+mod memory_limit;
 mod output;
 mod scope;
 mod session;
@@ -42,7 +45,9 @@ mod spelling;
 mod views;
 
 pub use arrow;
+pub use builder::SessionBuilder;
 pub use control::{Control, Progress};
 pub use error::{Error, ErrorKind, Place, Result};
+pub use memory_limit::MemoryLimit;
 pub use output::{Output, WriteReport};
 pub use session::Session;

@@ -57,7 +57,7 @@ impl Scope {
     /// The catalog that the first of `parts` names, if it names one.
     pub fn named_catalog(&self, parts: &[String]) -> Option<&Arc<dyn Catalog>> {
         let first = parts.first()?;
-        self.warehouse.catalogs().into_iter().find(|it| self.case().same(first, it.name()))
+        self.warehouse.catalogs().find(|it| self.case().same(first, it.name()))
     }
 
     /// The catalog of a namespace, and its levels there. A catalog's own name has none.

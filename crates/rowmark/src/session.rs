@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark_catalog::{DEFAULT_NAMESPACE, Warehouse};
 use rowmark_engine::{Context, Engine, Explained};
@@ -13,7 +14,7 @@ use tokio::runtime::Handle;
 
 use crate::scope::{Current, Scope};
 use crate::settings::Settings;
-use crate::{Control, Output};
+use crate::{Control, Output, SessionBuilder};
 
 /// A connection to the tables of one warehouse, with its own settings, current catalog and
 /// namespace, and temporary views.
@@ -43,14 +44,22 @@ pub(crate) struct Execution {
 impl Session {
     /// Opens the warehouse in a folder. If there is none, the first write creates it.
     pub async fn open(warehouse: impl AsRef<Path>) -> crate::Result<Self> {
-        Self::open_in(warehouse, Environment::system()).await
+        Self::builder(warehouse).open().await
+    }
+
+    /// For a session on that folder which also has configured catalogs, or a memory limit.
+    pub fn builder(warehouse: impl AsRef<Path>) -> SessionBuilder {
+        SessionBuilder::new(warehouse.as_ref())
     }
 
     /// Opens a warehouse with a test's own storage, clock or ids.
     #[doc(hidden)]
     pub async fn open_in(warehouse: impl AsRef<Path>, env: Environment) -> crate::Result<Self> {
-        let state = State::open(warehouse.as_ref(), env).await.map_err(crate::Error)?;
-        Ok(Self { state: Arc::new(Mutex::new(state)) })
+        Self::builder(warehouse).environment(env).open().await
+    }
+
+    pub(crate) fn on(warehouse: Warehouse, env: Environment) -> Result<Self> {
+        Ok(Self { state: Arc::new(Mutex::new(State::new(warehouse, env)?)) })
     }
 
     /// Runs one statement. A write has committed when this returns; a query runs as its
@@ -104,14 +113,13 @@ impl fmt::Debug for Session {
 }
 
 impl State {
-    async fn open(warehouse: &Path, env: Environment) -> Result<Self> {
+    fn new(warehouse: Warehouse, env: Environment) -> Result<Self> {
         let settings = Settings::default();
         let engine = Arc::new(Engine::new(env.clone(), settings.engine.clone())?);
-        let warehouse = Arc::new(Warehouse::open(warehouse, env.clone()).await?);
         let namespace = vec![DEFAULT_NAMESPACE.into()];
         let scope = Scope {
-            current: Current { catalog: warehouse.local.clone(), namespace },
-            warehouse,
+            current: Current { catalog: warehouse.home.clone(), namespace },
+            warehouse: Arc::new(warehouse),
             env,
             settings: Arc::new(settings),
             views: Arc::default(),
@@ -160,9 +168,10 @@ impl Execution {
         if name.parts.len() == 1 && self.scope.named_catalog(&name.parts).is_some() {
             return self.use_namespace(name).await;
         }
-        let known = self.scope.warehouse.catalogs().map(|catalog| catalog.name());
+        let mut known = self.scope.warehouse.catalogs().map(|catalog| catalog.name()).collect_vec();
+        let last = known.pop().unwrap_or_default();
         Err(Error::not_found(format!("there is no catalog {name}"))
-            .with_hint(format!("the catalogs are {}", known.join(" and "))))
+            .with_hint(format!("the catalogs are {} and {last}", known.join(", "))))
     }
 
     async fn use_namespace(&self, name: &Name) -> Result<Output> {

@@ -52,6 +52,7 @@ impl Home {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowmark"));
         command.args(arguments).current_dir(&self.0).env("HOME", self.0.path());
+        command.env_remove("ROWMARK_CONFIG");
         command.env_remove("ROWMARK_WAREHOUSE").env_remove("CLICOLOR_FORCE").env("NO_COLOR", "1");
         command
     }

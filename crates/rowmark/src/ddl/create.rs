@@ -125,6 +125,12 @@ impl Drafter for Creator<'_> {
         }
         let definition =
             self.definition(columns.unwrap_or_else(|| Schema::new(self.fields.clone())))?;
+        if let (Address::Listed(catalog, _), Some(_)) = (&self.address, &self.statement.query)
+            && let Err(refusal) = catalog.check_creates_with_rows().await
+            && self.address.find(self.case()).await?.is_none()
+        {
+            return Err(refusal.at(self.statement.name.place));
+        }
         let or_replace =
             matches!(self.statement.creation, Creation::CreateOrReplace | Creation::Replace);
         match self.address.stage(self.format, &definition, or_replace, self.case()).await {

@@ -1,15 +1,13 @@
 //! Where new tables go.
 
-use std::path::Path;
-
 use rowmark_iceberg::MetadataFile;
 use rowmark_table::{
     DataFile, Environment, Error, Result, absolute_location, lies_within, local_path,
 };
 
-use super::built_in::BuiltIn;
-use super::directory::{Directory, Entry, Row};
-use super::{DATABASE_FILE, LOCATION};
+use super::{DATABASE_FILE, LOCATION, WORKSPACE};
+use crate::directory::{Directory, Entry, Row};
+use crate::registration::{listed_already, without_links};
 use crate::{Format, TableName};
 
 /// Leaves room for a suffix within the 255 bytes that file systems allow.
@@ -22,7 +20,11 @@ const DELTA_LOG: &str = "/_delta_log/";
 
 #[derive(Clone, Debug)]
 pub(super) struct Placement {
-    pub warehouse: String,
+    pub warehouse: Option<String>,
+    /// The folder of the catalog's namespaces.
+    pub top: Option<String>,
+    /// The folder of the built-in catalog of that name, if it lies in the same warehouse.
+    pub workspace: Option<String>,
     pub env: Environment,
 }
 
@@ -38,7 +40,13 @@ impl Placement {
         let parent = match directory.properties(&name.namespace).get(LOCATION) {
             Some(location) => absolute_location(location)?,
             None => {
-                let top = directory.catalog.folder(&self.warehouse);
+                let top = self.top.as_ref().ok_or_else(|| {
+                    let table = directory.catalog.label(name);
+                    Error::invalid(format!(
+                        "there is no place for {table}: its catalog has no warehouse"
+                    ))
+                    .with_hint("set `warehouse` in the configuration file, or give a LOCATION")
+                })?;
                 format!("{top}/{}", folder_name(&name.namespace.join(".")))
             }
         };
@@ -82,11 +90,11 @@ impl Placement {
             |cause: &str| Error::invalid(format!("cannot put {table} at {location}: {cause}"));
         let real = without_links(location);
         let holds = |folder: &str| lies_within(&without_links(folder), &real);
-        if holds(&self.warehouse) {
+        if self.warehouse.as_deref().is_some_and(holds) {
             return Err(refusal("the whole warehouse would lie inside it"));
         }
-        if holds(&BuiltIn::Workspace.folder(&self.warehouse)) {
-            return Err(refusal("the whole catalog workspace would lie inside it"));
+        if self.workspace.as_deref().is_some_and(holds) {
+            return Err(refusal(&format!("the whole catalog {WORKSPACE} would lie inside it")));
         }
         let other = match self.listed_overlap(location, own, directory).await {
             Some((row, folder)) => Some(format!("the table {} is at {folder}", row.label())),
@@ -101,7 +109,6 @@ impl Placement {
         })
     }
 
-    /// Under two names, a table would fork, and cleaning up either half would destroy the other.
     pub async fn check_unlisted(
         &self,
         table: &str,
@@ -110,11 +117,7 @@ impl Placement {
     ) -> Result<()> {
         match self.listed_overlap(location, None, directory).await {
             Some((row, folder)) if without_links(&folder) == without_links(location) => {
-                Err(Error::invalid(format!(
-                    "cannot register {table}: the table {} is at {folder} already",
-                    row.label()
-                ))
-                .with_hint("rename that table, or drop it without PURGE"))
+                Err(listed_already(table, &row.label(), &folder))
             }
             _ => Ok(()),
         }
@@ -156,9 +159,7 @@ impl Placement {
             let folder = match &row.entry {
                 Entry::Delta { location } => Some(location.clone()),
                 Entry::Iceberg { metadata_location } => {
-                    // The file's path nearly always tells, and saves reading every table.
-                    let holder = metadata_location.rsplit_once('/').map(|(holder, _)| holder);
-                    let likely = holder.and_then(|holder| holder.strip_suffix("/metadata"));
+                    let likely = likely_folder(metadata_location);
                     if !likely.is_none_or(overlaps) {
                         continue;
                     }
@@ -177,12 +178,12 @@ impl Placement {
     /// The folder of a Delta table within or around `location`. It needs no catalog to be a table,
     /// so only the disk can tell. A Delta table's own log is not in its way.
     async fn unlisted_overlap(&self, location: &str, format: Format) -> Result<Option<String>> {
-        let path = local_path(location)?;
-        let around: Vec<_> = path.ancestors().skip(1).filter_map(Path::to_str).collect();
-        for folder in around.into_iter().map(absolute_location) {
-            let folder = folder?;
-            if rowmark_delta::is_table(&folder, &self.env).await? {
-                return Ok(Some(folder));
+        for folder in folders_around(location)? {
+            match rowmark_delta::is_table(&folder, &self.env).await {
+                Ok(true) => return Ok(Some(folder)),
+                Err(error) if local_path(location).is_ok() => return Err(error),
+                // In an object store, the right to one prefix is none to those above it.
+                Ok(false) | Err(_) => {}
             }
         }
         let files = self.env.storage.list(location).await?;
@@ -194,16 +195,23 @@ impl Placement {
     }
 }
 
-/// The one spelling of a location, whatever links lead to it. It need not exist yet.
-pub(super) fn without_links(location: &str) -> String {
-    let resolved = local_path(location).ok().and_then(|path| {
-        path.ancestors().find_map(|known| {
-            let mut real = known.canonicalize().ok()?;
-            real.extend(path.strip_prefix(known).ok()?);
-            Some(format!("file://{}", real.to_str()?))
-        })
-    });
-    resolved.unwrap_or_else(|| location.into())
+/// The path of its metadata file nearly always tells a table's folder, and saves reading it.
+pub(super) fn likely_folder(metadata_location: &str) -> Option<&str> {
+    metadata_location.rsplit_once('/')?.0.strip_suffix("/metadata")
+}
+
+/// Up to the root of the disk, or to the bucket.
+fn folders_around(location: &str) -> Result<Vec<String>> {
+    if let Ok(path) = local_path(location) {
+        return path
+            .ancestors()
+            .skip(1)
+            .filter_map(|it| it.to_str())
+            .map(absolute_location)
+            .collect();
+    }
+    let (scheme, path) = location.split_once("://").unwrap_or_default();
+    Ok(path.rmatch_indices('/').map(|(end, _)| format!("{scheme}://{}", &path[..end])).collect())
 }
 
 /// Whether a file looks like one of a `CREATE TABLE` that is still running, or was killed.

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
 use rowmark_iceberg::{MetadataFile, is_metadata_file};
-use rowmark_table::{
-    AsOf, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location, lies_within,
-    local_path,
-};
+use rowmark_table::{AsOf, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location};
 
-use super::Embedded;
-use super::directory::{Entry, Row, only_table};
+use super::SqlCatalog;
 use super::listing::{DeltaListing, Listing};
-use super::placement::without_links;
-use crate::table_defaults::{as_replacement, with_defaults};
-use crate::{Format, Found, TableName};
+use super::placement::likely_folder;
+use crate::directory::{Entry, Row, only_table};
+use crate::registration::{unmoved_metadata, without_links};
+use crate::table_defaults::as_replacement;
+use crate::{Format, Found, Placed, TableName};
 
-impl Embedded {
+const CONCURRENT_READS: usize = 16;
+
+impl SqlCatalog {
     pub(super) fn label(&self, name: &TableName) -> String {
         self.database.catalog.label(name)
     }
@@ -61,17 +61,7 @@ impl Embedded {
         if !is_metadata_file(&location) {
             return Ok((Entry::Delta { location: location.clone() }, location));
         }
-        let file = MetadataFile::reload(&location, &self.env).await?;
-        let folder = file.table_location().to_owned();
-        // A copy's metadata names the original's files, which its commits and clean-ups would change.
-        let holds = |folder: &str| lies_within(&without_links(&location), &without_links(folder));
-        let is_relative = local_path(&folder).is_ok_and(|folder| folder.is_relative());
-        if is_relative || !(holds(&folder) || holds(&file.metadata_folder())) {
-            return Err(Error::invalid(format!(
-                "cannot register {location}: it says that its table is at {folder}"
-            ))
-            .with_hint("a table that was moved can be copied with CREATE TABLE ... AS SELECT"));
-        }
+        let folder = unmoved_metadata(&location, &self.env).await?.table_location().to_owned();
         Ok((Entry::Iceberg { metadata_location: location }, folder))
     }
 
@@ -89,7 +79,7 @@ impl Embedded {
             Some(path) => self.placement.chosen(&label, format, path, &directory).await?,
             None => self.placement.default_for(&name, format, &directory).await?,
         };
-        let mut definition = with_defaults(format, definition);
+        let mut definition = self.defaults.apply(format, definition);
         match format {
             Format::Iceberg => {
                 definition.location = Some(location);
@@ -117,12 +107,7 @@ impl Embedded {
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>> {
         let (label, present) = (row.label(), row.entry.format());
-        if format.is_some_and(|format| format != present) {
-            return Err(Error::invalid(format!(
-                "{label} is a table USING {present}, and replacing it cannot change that"
-            ))
-            .with_hint("create a table of another name from it, or drop it first"));
-        }
+        present.check_stays(&label, format)?;
         let head = self.open(row, case).table.snapshot(&AsOf::Head).await?;
         let mut definition = as_replacement(definition, &head.info().properties);
         if let Some(path) = &mut definition.location {
@@ -163,6 +148,24 @@ impl Embedded {
             }
             Entry::View => Err(Error::internal("a view has no files")),
         }
+    }
+
+    pub(super) async fn placed(&self) -> Result<Vec<Placed>> {
+        let directory = self.database.directory().await?;
+        let reads: Vec<_> = directory.tables().map(|row| self.place_of(row)).collect();
+        let places: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).collect().await;
+        Ok(places.into_iter().flatten().collect())
+    }
+
+    async fn place_of(&self, row: &Row) -> Option<Placed> {
+        let Entry::Iceberg { metadata_location } = &row.entry else { return None };
+        let folders = match MetadataFile::load(metadata_location, &self.env).await {
+            Ok(file) => file.folders().into(),
+            // One table that cannot be read must not keep all the others from being cleaned.
+            Err(_) => likely_folder(metadata_location).map(str::to_owned).into_iter().collect(),
+        };
+        let (id, name) = (row.catalog.full_name(&row.name), row.label());
+        Some(Placed { id, name, metadata_location: metadata_location.clone(), folders })
     }
 
     fn listing(&self, name: &TableName, case: NameCase) -> Listing {

@@ -1,33 +1,32 @@
-//! Everything that the catalog lists at one moment, and how names resolve against that.
+//! What a catalog lists at one moment, and how names resolve against that.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rowmark_table::{Error, NameCase, Result, quote_name};
 
-use super::DEFAULT_NAMESPACE;
-use super::built_in::BuiltIn;
-use crate::{Format, TableName};
+use crate::{DEFAULT_NAMESPACE, Format, Profile, TableName};
 
 /// A table, or something else that takes a table's name, such as another engine's view.
 #[derive(Clone, Debug)]
-pub(super) struct Row {
-    pub catalog: BuiltIn,
+pub(crate) struct Row {
+    pub catalog: Arc<Profile>,
     pub name: TableName,
     pub entry: Entry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Entry {
+pub(crate) enum Entry {
     Iceberg { metadata_location: String },
     Delta { location: String },
     View,
 }
 
-pub(super) type NamespaceProperties = BTreeMap<Vec<String>, BTreeMap<String, String>>;
+pub(crate) type NamespaceProperties = BTreeMap<Vec<String>, BTreeMap<String, String>>;
 
-pub(super) struct Directory {
-    pub catalog: BuiltIn,
+pub(crate) struct Directory {
+    pub catalog: Arc<Profile>,
     /// Sorted by name.
     rows: Vec<Row>,
     /// Those of the other built-in catalog.
@@ -38,11 +37,12 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    pub fn new(catalog: BuiltIn, rows: Vec<Row>, properties: NamespaceProperties) -> Self {
+    pub fn new(catalog: Arc<Profile>, rows: Vec<Row>, properties: NamespaceProperties) -> Self {
         let (mut rows, other_rows): (Vec<_>, _) =
             rows.into_iter().partition(|row| row.catalog == catalog);
         rows.sort_by(|one, other| one.name.cmp(&other.name));
-        let mut namespaces = BTreeSet::from([vec![DEFAULT_NAMESPACE.to_owned()]]);
+        let mut namespaces = BTreeSet::new();
+        namespaces.extend(catalog.has_default_namespace.then(|| vec![DEFAULT_NAMESPACE.into()]));
         for namespace in rows.iter().map(|row| &row.name.namespace).chain(properties.keys()).dedup()
         {
             namespaces.extend((1..=namespace.len()).map(|depth| namespace[..depth].to_vec()));
@@ -54,7 +54,7 @@ impl Directory {
         self.rows.iter().filter(|row| row.entry != Entry::View)
     }
 
-    /// Of both catalogs.
+    /// With those of the other built-in catalog.
     pub fn all_tables(&self) -> impl Iterator<Item = &Row> {
         self.tables().chain(self.other_rows.iter().filter(|row| row.entry != Entry::View))
     }
@@ -205,7 +205,7 @@ impl Entry {
 }
 
 /// The table among `namesakes`. The database keeps two from having one name, unless it was edited.
-pub(super) fn only_table<'a>(
+pub(crate) fn only_table<'a>(
     namesakes: impl IntoIterator<Item = &'a Row>,
 ) -> Result<Option<&'a Row>> {
     let mut namesakes = namesakes.into_iter();
@@ -220,7 +220,7 @@ pub(super) fn only_table<'a>(
 }
 
 /// A namespace as SQL.
-pub(super) fn spell(namespace: &[String]) -> String {
+pub(crate) fn spell(namespace: &[String]) -> String {
     namespace.iter().map(|level| quote_name(level)).join(".")
 }
 

@@ -7,14 +7,14 @@ use rowmark_delta::Registration;
 use rowmark_iceberg::{MetadataFile, MetadataStore};
 use rowmark_table::{Attempt, ErrorKind, NameCase, Result};
 
-use super::Embedded;
+use super::SqlCatalog;
 use super::database::Update;
-use super::directory::{Directory, Entry};
+use crate::directory::{Directory, Entry};
 use crate::{Format, TableName};
 
 #[derive(Debug)]
 pub(super) struct Listing {
-    pub catalog: Embedded,
+    pub catalog: SqlCatalog,
     /// As it is stored.
     pub name: TableName,
     pub case: NameCase,

@@ -1,103 +1,48 @@
-//! The catalogs in a warehouse's own `catalog.db`.
+//! Catalogs in a SQL database: the two in a warehouse's own `catalog.db`, and configured ones.
 
-mod built_in;
 mod database;
-mod directory;
 mod listing;
+mod opening;
 mod path_tables;
 mod placement;
 mod tables;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rowmark_iceberg::MetadataFile;
 use rowmark_table::{
     Environment, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location,
 };
 
-use crate::{Catalog, Format, Found, Namespace, TableName};
-use built_in::BuiltIn;
+use crate::directory::spell;
+use crate::table_defaults::TableDefaults;
+use crate::{Catalog, DEFAULT_NAMESPACE, Format, Found, Namespace, Placed, Profile, TableName};
 use database::Database;
-use directory::{Entry, spell};
 pub use path_tables::PathTables;
 use placement::Placement;
 
-/// The namespace that a built-in catalog always has.
-pub const DEFAULT_NAMESPACE: &str = "default";
+/// The built-in catalogs. The tables of the second lie in a folder of its name.
+pub(crate) const LOCAL: &str = "local";
+pub(crate) const WORKSPACE: &str = "workspace";
 
 const DATABASE_FILE: &str = "catalog.db";
 
 /// The namespace property that says where its new tables go.
-const LOCATION: &str = "location";
-
-/// Every way from a name to a table.
-#[derive(Debug)]
-pub struct Warehouse {
-    /// The catalog in which a session starts.
-    pub local: Arc<dyn Catalog>,
-    pub workspace: Arc<dyn Catalog>,
-    pub paths: PathTables,
-    pub folder: String,
-    listed: Embedded,
-}
+pub(crate) const LOCATION: &str = "location";
 
 #[derive(Clone, Debug)]
-struct Embedded {
+pub(crate) struct SqlCatalog {
     database: Database,
     placement: Placement,
+    defaults: TableDefaults,
     env: Environment,
 }
 
-impl Warehouse {
-    /// Nothing is created on disk before the first write.
-    pub async fn open(folder: &Path, env: Environment) -> Result<Self> {
-        let path = folder.to_str().ok_or_else(|| {
-            Error::invalid(format!("the warehouse's path, {}, is not UTF-8", folder.display()))
-        })?;
-        let warehouse = absolute_location(path)?;
-        let database = Database::open(&warehouse).await?;
-        let local =
-            Embedded { database, placement: Placement { warehouse, env: env.clone() }, env };
-        let workspace =
-            Embedded { database: local.database.of(BuiltIn::Workspace), ..local.clone() };
-        let paths = PathTables::beside(local.clone());
-        let folder = local.placement.warehouse.clone();
-        let listed = local.clone();
-        Ok(Self { local: Arc::new(local), workspace: Arc::new(workspace), paths, folder, listed })
-    }
-
-    pub fn catalogs(&self) -> [&Arc<dyn Catalog>; 2] {
-        [&self.local, &self.workspace]
-    }
-
-    /// The folders that the other Iceberg tables write to, each after its table's name. Their
-    /// properties can name any folder, and nothing in that folder shows whose it is.
-    pub async fn folders_of_others(&self, table: &Found) -> Result<Vec<(String, String)>> {
-        let mut folders = Vec::new();
-        for row in self.listed.database.directory().await?.all_tables() {
-            // One damaged table must not keep all the others from being cleaned.
-            if let Entry::Iceberg { metadata_location } = &row.entry
-                && row.catalog.full_name(&row.name) != table.id
-                && let Ok(file) = MetadataFile::load(metadata_location, &self.listed.env).await
-            {
-                folders.extend(file.folders().map(|folder| (row.label(), folder)));
-            }
-        }
-        Ok(folders)
-    }
-}
-
 #[async_trait]
-impl Catalog for Embedded {
-    fn name(&self) -> &str {
-        self.database.catalog.name()
-    }
-
-    fn default_format(&self) -> Format {
-        self.database.catalog.default_format()
+impl Catalog for SqlCatalog {
+    fn profile(&self) -> &Profile {
+        &self.database.catalog
     }
 
     async fn create_namespace(
@@ -106,7 +51,7 @@ impl Catalog for Embedded {
         properties: &BTreeMap<String, String>,
         case: NameCase,
     ) -> Result<bool> {
-        check_namespace_name(namespace)?;
+        check_namespace_name(namespace, self.placement.workspace.is_some())?;
         let mut properties = properties.clone();
         if let Some(location) = properties.get_mut(LOCATION) {
             *location = absolute_location(location)?;
@@ -237,14 +182,16 @@ impl Catalog for Embedded {
         update.rename_table(row, &to).await?;
         update.commit().await
     }
+
+    async fn placed_tables(&self) -> Result<Vec<Placed>> {
+        self.placed().await
+    }
 }
 
-fn check_namespace_name(namespace: &[String]) -> Result<()> {
-    // The tables of that catalog lie in a folder of that name.
-    let reserved = BuiltIn::Workspace.name();
+fn check_namespace_name(namespace: &[String], is_built_in: bool) -> Result<()> {
     let fault = match namespace.first() {
-        Some(top) if NameCase::Ignore.same(top, reserved) => {
-            format!("the name {reserved} is reserved")
+        Some(top) if is_built_in && NameCase::Ignore.same(top, WORKSPACE) => {
+            format!("the name {WORKSPACE} is reserved")
         }
         _ if namespace.is_empty() || namespace.iter().any(String::is_empty) => {
             "a name cannot be empty".into()

@@ -1,46 +1,24 @@
-//! Opening the file, which has the V1 layout of Iceberg's JDBC catalog and one table of our own.
+//! A SQLite file, which gets the V1 layout, our own table and triggers that guard it.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rowmark_table::{Error, Result};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{SqliteConnection, SqlitePool};
+use tokio::sync::OnceCell;
 
-use super::{BuiltIn, Database, EXISTS};
+use super::link::Link;
+use super::{DELTA_LAYOUT, EXISTS, JDBC_LAYOUT, cause};
 use crate::DEFAULT_NAMESPACE;
 
 /// Kept in `PRAGMA user_version`, which other engines leave alone. A file of theirs has zero.
 const FORMAT_VERSION: i64 = 1;
 const STAMP: &str = "PRAGMA user_version = 1";
 
-const JDBC_LAYOUT: &str = "
-    CREATE TABLE IF NOT EXISTS iceberg_tables (
-        catalog_name VARCHAR(255) NOT NULL,
-        table_namespace VARCHAR(255) NOT NULL,
-        table_name VARCHAR(255) NOT NULL,
-        metadata_location VARCHAR(1000),
-        previous_metadata_location VARCHAR(1000),
-        iceberg_type VARCHAR(5),
-        PRIMARY KEY (catalog_name, table_namespace, table_name)
-    );
-    CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
-        catalog_name VARCHAR(255) NOT NULL,
-        namespace VARCHAR(255) NOT NULL,
-        property_key VARCHAR(255),
-        property_value VARCHAR(1000),
-        PRIMARY KEY (catalog_name, namespace, property_key)
-    )";
-
 /// Other engines do not see the Delta tables, so triggers keep them off those names. To them that
 /// is a violated constraint, just as if an Iceberg table had the name.
-const DELTA_LAYOUT: &str = "
-    CREATE TABLE IF NOT EXISTS rowmark_delta_tables (
-        catalog_name TEXT NOT NULL,
-        table_namespace TEXT NOT NULL,
-        table_name TEXT NOT NULL,
-        location TEXT NOT NULL,
-        PRIMARY KEY (catalog_name, table_namespace, table_name)
-    );
+const GUARDS: &str = "
     CREATE TRIGGER IF NOT EXISTS rowmark_guard_create BEFORE INSERT ON iceberg_tables
     BEGIN
         SELECT RAISE(ABORT, 'constraint failed: a Delta table has this name')
@@ -61,10 +39,62 @@ const DELTA_LAYOUT: &str = "
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECTIONS: u32 = 4;
 
-impl Database {
+/// SQLite's primary result codes.
+const BUSY: i32 = 5;
+const READ_ONLY: i32 = 8;
+const CORRUPT: i32 = 11;
+const FULL: i32 = 13;
+const CANNOT_OPEN: i32 = 14;
+const NOT_A_DATABASE: i32 = 26;
+
+#[derive(Debug)]
+pub(crate) struct SqliteFile {
+    path: PathBuf,
+    /// The catalogs whose default namespace other engines are to see from the start.
+    catalogs: Vec<String>,
+    pool: OnceCell<SqlitePool>,
+}
+
+impl SqliteFile {
+    pub fn new(path: PathBuf, catalogs: Vec<String>) -> Self {
+        Self { path, catalogs, pool: OnceCell::new() }
+    }
+
+    /// Refuses a file that cannot be used. That there is none is fine.
+    pub async fn check(&self) -> Result<()> {
+        self.link().await.map(drop)
+    }
+
+    /// `None` if there is no file.
+    pub(super) async fn link(&self) -> Result<Option<Link>> {
+        if !self.pool.initialized() && self.path.try_exists().is_ok_and(|exists| !exists) {
+            return Ok(None);
+        }
+        let connection = self.pool().await?.acquire().await;
+        Ok(Some(Link::Sqlite(connection.map_err(|error| self.failure(&error))?)))
+    }
+
+    /// A transaction that holds the write lock.
+    pub(super) async fn lock(&self) -> Result<Link> {
+        let transaction = self.pool().await?.begin_with("BEGIN IMMEDIATE").await;
+        Ok(Link::SqliteTransaction(transaction.map_err(|error| self.failure(&error))?))
+    }
+
+    pub(super) fn failure(&self, error: &sqlx::Error) -> Error {
+        let (path, cause) = (self.path.display().to_string(), cause(error));
+        match result_code(error) {
+            Some(CORRUPT | NOT_A_DATABASE) => Error::corrupt(&path, cause),
+            _ => Error::unavailable(format!("cannot use the catalog {path}: {cause}")),
+        }
+    }
+
+    async fn pool(&self) -> Result<&SqlitePool> {
+        self.pool.get_or_try_init(|| self.connect()).await
+    }
+
     /// The journal stays SQLite's rollback journal: a write-ahead log would be a second file that
     /// other engines, and anyone who copies the warehouse, have to get right.
-    pub(super) async fn connect(&self) -> Result<SqlitePool> {
+    async fn connect(&self) -> Result<SqlitePool> {
         let path = &self.path;
         if let Some(warehouse) = path.parent() {
             tokio::fs::create_dir_all(warehouse).await.map_err(|error| {
@@ -86,12 +116,12 @@ impl Database {
             .test_before_acquire(false)
             .connect_lazy_with(options);
 
-        let failure = |error| self.failure(error);
+        let failure = |error| self.failure(&error);
         let is_ours = self.is_laid_out(&mut *pool.acquire().await.map_err(failure)?).await?;
         if !is_ours {
             let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await.map_err(failure)?;
             if !self.is_laid_out(&mut transaction).await? {
-                lay_out(&mut transaction).await.map_err(failure)?;
+                lay_out(&mut transaction, &self.catalogs).await.map_err(failure)?;
             }
             // Whether or not it went through, nothing of the caller's has been written.
             transaction.commit().await.map_err(failure)?;
@@ -105,7 +135,7 @@ impl Database {
             EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'rowmark_delta_tables')
             FROM pragma_user_version";
         let found = sqlx::query_as(sql).fetch_one(connection).await;
-        match found.map_err(|error| self.failure(error))? {
+        match found.map_err(|error| self.failure(&error))? {
             (0, _) => Ok(false),
             (FORMAT_VERSION, is_complete) => Ok(is_complete),
             (other, _) => Err(Error::unsupported(format!(
@@ -118,19 +148,31 @@ impl Database {
     }
 }
 
+pub(super) fn rules_out_commit(error: &sqlx::Error) -> bool {
+    matches!(result_code(error), Some(BUSY | READ_ONLY | FULL | CANNOT_OPEN))
+}
+
+fn result_code(error: &sqlx::Error) -> Option<i32> {
+    let extended: i32 = error.as_database_error()?.code()?.parse().ok()?;
+    Some(extended & 0xff)
+}
+
 /// Makes a new file, or one that another engine made, what we expect.
-async fn lay_out(connection: &mut SqliteConnection) -> sqlx::Result<()> {
-    sqlx::query(JDBC_LAYOUT).execute(&mut *connection).await?;
+async fn lay_out(connection: &mut SqliteConnection, catalogs: &[String]) -> sqlx::Result<()> {
+    for table in JDBC_LAYOUT {
+        sqlx::query(table).execute(&mut *connection).await?;
+    }
     let sql = "SELECT 1 FROM pragma_table_info('iceberg_tables') WHERE name = 'iceberg_type'";
     if sqlx::query(sql).fetch_optional(&mut *connection).await?.is_none() {
         let upgrade = "ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)";
         sqlx::query(upgrade).execute(&mut *connection).await?;
     }
     sqlx::query(DELTA_LAYOUT).execute(&mut *connection).await?;
+    sqlx::query(GUARDS).execute(&mut *connection).await?;
     let sql = "INSERT OR REPLACE INTO iceberg_namespace_properties
         (catalog_name, namespace, property_key, property_value) VALUES (?, ?, ?, 'true')";
-    for catalog in BuiltIn::ALL {
-        let insert = sqlx::query(sql).bind(catalog.name()).bind(DEFAULT_NAMESPACE).bind(EXISTS);
+    for catalog in catalogs {
+        let insert = sqlx::query(sql).bind(catalog).bind(DEFAULT_NAMESPACE).bind(EXISTS);
         insert.execute(&mut *connection).await?;
     }
     sqlx::query(STAMP).execute(connection).await.map(drop)

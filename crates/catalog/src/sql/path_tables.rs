@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rowmark_table::{AsOf, Error, NameCase, Result, Snapshot, TableDefinition, absolute_location};
 
-use super::Embedded;
-use super::placement::without_links;
+use super::SqlCatalog;
+use crate::registration::without_links;
 use crate::table_defaults::as_replacement;
 use crate::{Format, Found};
 
@@ -13,11 +13,11 @@ use crate::{Format, Found};
 /// clear of the others.
 #[derive(Debug)]
 pub struct PathTables {
-    neighbours: Embedded,
+    neighbours: SqlCatalog,
 }
 
 impl PathTables {
-    pub(super) fn beside(neighbours: Embedded) -> Self {
+    pub(crate) fn beside(neighbours: SqlCatalog) -> Self {
         Self { neighbours }
     }
 
@@ -42,7 +42,7 @@ impl PathTables {
         definition: &TableDefinition,
         case: NameCase,
     ) -> Result<Arc<dyn Snapshot>> {
-        let Embedded { database, placement, env } = &self.neighbours;
+        let SqlCatalog { database, placement, env, .. } = &self.neighbours;
         let (name, definition) = (label(path), located(path, format, definition)?);
         placement.chosen(&name, Format::Delta, path, &database.directory().await?).await?;
         rowmark_delta::stage_table(&name, &definition, case, None, env)

@@ -1,0 +1,75 @@
+//! The choices that are made when a session opens.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rowmark_catalog::Warehouse;
+use rowmark_table::{Environment, Result};
+
+use crate::config::Config;
+use crate::{MemoryLimit, Session};
+
+/// Opens a [`Session`] with more than a warehouse. [`Session::builder`] makes one.
+///
+/// ```no_run
+/// # async fn open() -> rowmark::Result<rowmark::Session> {
+/// rowmark::Session::builder("warehouse")
+///     .config_file("rowmark.toml")
+///     .memory_limit("2GB".parse()?)
+///     .open()
+///     .await
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SessionBuilder {
+    warehouse: PathBuf,
+    config_file: Option<PathBuf>,
+    memory_limit: Option<MemoryLimit>,
+    env: Option<Environment>,
+}
+
+impl SessionBuilder {
+    pub(crate) fn new(warehouse: &Path) -> Self {
+        Self { warehouse: warehouse.into(), config_file: None, memory_limit: None, env: None }
+    }
+
+    /// A TOML file that names catalogs and sets options of object stores. Its `${VARIABLE}`s come
+    /// from the process's environment.
+    pub fn config_file(self, path: impl AsRef<Path>) -> Self {
+        Self { config_file: Some(path.as_ref().into()), ..self }
+    }
+
+    /// In place of the configuration file's. Without either, the limit is two thirds of the memory
+    /// of the container, or of the machine.
+    pub fn memory_limit(self, limit: MemoryLimit) -> Self {
+        Self { memory_limit: Some(limit), ..self }
+    }
+
+    /// A test's own local storage, clock, ids and memory.
+    #[doc(hidden)]
+    pub fn environment(self, env: Environment) -> Self {
+        Self { env: Some(env), ..self }
+    }
+
+    /// Reads the configuration file, but connects to no server before a statement needs it.
+    pub async fn open(self) -> crate::Result<Session> {
+        self.session().await.map_err(crate::Error)
+    }
+
+    async fn session(self) -> Result<Session> {
+        let config = match &self.config_file {
+            Some(path) => Config::read(path).await?,
+            None => Config::default(),
+        };
+        let env = self.env.unwrap_or_else(|| match self.memory_limit.or(config.memory_limit) {
+            Some(MemoryLimit(bytes)) => Environment::with_memory_limit(bytes),
+            None => Environment::system(),
+        });
+        let stores = Arc::new(config.stores(&env)?);
+        let env = Environment { storage: stores.clone(), ..env };
+        let warehouse =
+            Warehouse::open_with(&self.warehouse, config.catalogs, &stores, env.clone());
+        Session::on(warehouse.await?, env)
+    }
+}
