@@ -31,6 +31,7 @@ def running(
     log: Path,
     is_ready: Callable[[], bool],
     env: Mapping[str, str] | None = None,
+    user: int | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Runs `command` for the length of the block, which is entered once it `is_ready`."""
     with log.open("wb") as output:
@@ -41,6 +42,7 @@ def running(
             stdout=output,
             stderr=output,
             env=env,
+            user=user,
             start_new_session=True,
         )
     try:
