@@ -7,12 +7,15 @@ mod info;
 mod row_ids;
 mod winners;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use itertools::Itertools;
 use rowmark_table::{
-    Attempt, Change, DeleteTally, Error, History, Result, Storage, Transaction, Winners,
+    Attempt, Change, Delete, DeleteTally, Error, History, LiveFile, Result, Storage, Transaction,
+    Winners,
 };
 use uuid::Uuid;
 
@@ -30,7 +33,8 @@ pub(crate) struct DeltaTransaction {
     storage: Arc<dyn Storage>,
     /// In the commit, on whichever base, so that no other has the same bytes.
     id: Uuid,
-    /// One for each of the change's marks. They depend on no base, so they are written once.
+    /// One for each of the change's marks. They depend on no base, so they are written once
+    /// for each change.
     vectors: Option<Arc<[Descriptor]>>,
     /// The commit for the present base, once it has been sent.
     sent: Option<Sent>,
@@ -77,7 +81,7 @@ impl DeltaTransaction {
     }
 
     async fn write_vectors(&self) -> Result<Arc<[Descriptor]>> {
-        if self.change.mark.is_empty() {
+        if !self.change.has_marks() {
             return Ok(Arc::default());
         }
         let (ids, change) = (self.log.env.ids.clone(), self.change.clone());
@@ -198,6 +202,24 @@ impl Transaction for DeltaTransaction {
             Some(base) => self.catch_up_from(base).await,
             None => self.catch_up_creation().await,
         }
+    }
+
+    async fn deletes_of(&mut self, files: &[&LiveFile]) -> Result<HashMap<String, Vec<Delete>>> {
+        let entries = files.iter().filter_map(|live| self.view.files.get(&live.file.path));
+        entries.map(|it| Ok((it.location.to_string(), it.deletes(&self.log.root)?))).collect()
+    }
+
+    async fn revise(&mut self, change: Arc<Change>) -> Result<()> {
+        guards::check(&change, &self.view, &self.log)?;
+        let written = self.vectors.take().unwrap_or_default();
+        let files = written.iter().filter_map(|vector| vector.location(&self.log.root).ok()?);
+        for file in files.dedup().collect_vec() {
+            if let Err(error) = self.storage.delete(&file).await {
+                tracing::warn!("left an unused vector file behind: {error}");
+            }
+        }
+        self.change = change;
+        Ok(())
     }
 
     async fn attempt(&mut self) -> Result<Attempt> {

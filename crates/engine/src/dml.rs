@@ -18,11 +18,11 @@ mod ordered;
 mod patch;
 mod plan;
 mod rewrite;
+mod routes;
 mod row;
 mod row_rules;
 mod set_fields;
 mod sink;
-mod sort_memory;
 mod splice;
 mod stored_sql;
 mod target;
@@ -33,26 +33,37 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rowmark_sql::{Dml, DmlAction, Name, ast};
+use rowmark_sql::{Dml, DmlAction, MergeRows, Name, ast};
 use rowmark_table::{
-    Change, Error, Field, Operation, Proposal, Proposer, Reads, Result, Schema, Snapshot, Storage,
-    Type,
+    Change, Error, Field, LiveFile, Operation, Proposal, Proposer, Reads, Result, RowSet, Schema,
+    Snapshot, Storage, Type,
 };
 
 pub(crate) use plan::WritePlan;
-pub use rewrite::{Rewrite, RowOrder};
+pub use rewrite::{Rewrite, Rewritten, RowOrder};
 pub(crate) use rewrite::{alive_in, rewrite_groups};
 pub(crate) use target::Target;
 
 use crate::explain::Timing;
 use crate::run::Run;
-use crate::scan::FileCounts;
+use crate::scan::{FileCounts, dead_rows};
 use crate::{Context, Drafter, Engine, WriteReport};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Write<'a> {
     Rows(&'a Dml),
     Definition { drafter: &'a dyn Drafter, query: Option<&'a ast::Query> },
+}
+
+impl Write<'_> {
+    /// Whether a row of the target that the statement leaves alone has no say in what it does.
+    fn is_row_local(self) -> bool {
+        let Self::Rows(Dml { action: DmlAction::Merge(merge), .. }) = self else { return true };
+        // A row that is matched keeps its source row from being inserted.
+        let of = |rows| merge.clauses.iter().filter(move |clause| clause.rows == rows);
+        of(MergeRows::NotMatched).next().is_none()
+            || of(MergeRows::Matched).any(|clause| clause.condition.is_none())
+    }
 }
 
 /// The run of a statement that was committed.
@@ -121,6 +132,10 @@ impl Proposer for Statement<'_> {
         *self.notices.lock() = proposal.iter().flat_map(|it| it.base.notices()).collect();
         Ok(proposal)
     }
+
+    async fn marked_rows(&self, file: &LiveFile) -> Result<Arc<RowSet>> {
+        dead_rows(&self.engine.env, file).await
+    }
 }
 
 impl Statement<'_> {
@@ -158,7 +173,8 @@ impl Statement<'_> {
             target.table.skip_if_unplanned().await?;
         }
         let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
-        let proposal = Proposal { base, reads: target.table.reads(), change, retry };
+        let reads = target.table.reads(self.write.is_row_local());
+        let proposal = Proposal { base, reads, change, retry };
         let timing = Timing { planning, execution: Some(started.elapsed() - planning) };
         let files = run.file_counts().await;
         *self.latest_run.lock() = Some(FinalRun { plan, timing, files });

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{
-    Committed, DataFile, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result,
-    RowSet, Snapshot, Storage, WriteRules,
+    Committed, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result, RowSet,
+    Snapshot, Storage, WriteRules,
 };
 
-use crate::dml::{Rewrite, Target, alive_in, rewrite_groups};
+use crate::dml::{Rewrite, Rewritten, Target, alive_in, rewrite_groups};
 use crate::run::Run;
-use crate::scan::{RowGroups, with_equality_deletes};
+use crate::scan::{RowGroups, dead_rows, with_equality_deletes};
 use crate::{Context, Engine};
 
 #[async_trait]
@@ -53,6 +53,10 @@ impl Proposer for Job<'_> {
         let run = Run::new(self.engine, self.context, storage);
         let target = Target::named(&run, self.table).await?;
         self.chore.propose(&Upkeep { run, name: self.table, target }).await
+    }
+
+    async fn marked_rows(&self, file: &LiveFile) -> Result<Arc<RowSet>> {
+        dead_rows(&self.engine.env, file).await
     }
 }
 
@@ -100,11 +104,7 @@ impl Upkeep<'_> {
 
     /// Writes the live rows of each group, with their lineage, to new files of that group alone,
     /// and checks their number.
-    pub async fn rewrite(
-        &self,
-        groups: Vec<Vec<LiveFile>>,
-        how: &Rewrite,
-    ) -> Result<Vec<DataFile>> {
+    pub async fn rewrite(&self, groups: Vec<Vec<LiveFile>>, how: &Rewrite) -> Result<Rewritten> {
         rewrite_groups(&self.run, &self.target, groups, how).await
     }
 }

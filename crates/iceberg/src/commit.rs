@@ -1,5 +1,6 @@
 //! One commit: the files that record a change, and the swap that makes them the table.
 
+mod applied;
 mod dangling;
 mod delete_files;
 mod history;
@@ -8,15 +9,16 @@ pub(crate) mod puffin;
 mod snapshot;
 mod summary;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use rowmark_table::{
-    Attempt, Change, DeleteTally, Error, History, Result, Storage, Transaction, Winners,
-    lies_within,
+    Attempt, Change, Delete, DeleteTally, Error, History, LiveFile, Result, Storage, Transaction,
+    Winners, lies_within,
 };
 
 use crate::context::Context;
@@ -26,8 +28,7 @@ use crate::metadata::NewMetadataFile;
 use crate::properties::CommitSettings;
 use crate::purge::own_folders;
 use crate::snapshot::Anchor;
-use crate::store::load_head;
-use crate::{MetadataFile, blocking};
+use crate::{MetadataFile, blocking, plan};
 use history::{Fate, Sent};
 use snapshot::NewSnapshot;
 
@@ -46,7 +47,7 @@ pub(crate) struct IcebergTransaction {
     /// The sequence number of the snapshot that the change was made from, whatever the base is now.
     pinned: i64,
     tally: DeleteTally,
-    /// They depend on no base, so they are written once.
+    /// They depend on no base, so they are written once for each change.
     delete_files: Option<Vec<ContentFile>>,
     /// What has been written for the present base.
     prepared: Option<Prepared>,
@@ -99,7 +100,7 @@ impl IcebergTransaction {
 
         let (delete_files, mut writes) = match self.delete_files.clone() {
             Some(written) => (written, Vec::new()),
-            None if self.change.mark.is_empty() => Default::default(),
+            None if !self.change.has_marks() => Default::default(),
             None => {
                 let (change, context) = (self.change.clone(), context.clone());
                 blocking(move || delete_files::encode(&change, &context)).await?
@@ -122,7 +123,9 @@ impl IcebergTransaction {
         }
         let base = self.anchor.base.as_deref();
         let next = MetadataFile::following(base, metadata, &settings, &context.env)?;
-        writes.push((next.file.location().to_owned(), next.content.clone()));
+        if !self.anchor.store.applies_updates() {
+            writes.push((next.file.location().to_owned(), next.content.clone()));
+        }
 
         self.write_all(writes).await?;
         self.delete_files = Some(delete_files);
@@ -141,11 +144,14 @@ impl IcebergTransaction {
     /// What follows a commit. None of it can fail the commit.
     async fn settle(&mut self) {
         let Some(Prepared { next, snapshot, settings, .. }) = self.prepared.take() else { return };
-        next.file.remember(&self.context.env.cache);
         if let Some(snapshot) = snapshot {
             self.tally = snapshot.tally;
             snapshot.remember(&self.context);
         }
+        if self.anchor.store.applies_updates() {
+            return;
+        }
+        next.file.remember(&self.context.env.cache);
         if settings.delete_after_commit {
             let owned = own_folders(&next.file.metadata);
             let mut unlisted = next.unlisted;
@@ -158,7 +164,8 @@ impl IcebergTransaction {
     async fn discard_prepared(&mut self) {
         let Some(Prepared { next, snapshot, .. }) = self.prepared.take() else { return };
         let manifests = snapshot.iter().flat_map(NewSnapshot::files).map(|(path, _)| path);
-        let files = manifests.chain([next.file.location()]).map(str::to_owned).collect();
+        let written = (!self.anchor.store.applies_updates()).then(|| next.file.location());
+        let files = manifests.chain(written).map(str::to_owned).collect();
         delete_all(self.storage.as_ref(), files).await;
     }
 
@@ -167,7 +174,7 @@ impl IcebergTransaction {
         let mut winners = Winners { redefined: true, ..Winners::default() };
         if let Some(head) = head.filter(|_| !self.is_draft) {
             let context = Context::current(self.context.origin(), head.metadata.clone())?;
-            winners = history::winners(&self.context, &context, &self.change).await?;
+            winners = history::winners(&self.context, &context).await?;
             if !winners.redefined {
                 (self.anchor.base, self.context) = (Some(head), context);
             }
@@ -180,7 +187,7 @@ impl IcebergTransaction {
 impl Transaction for IcebergTransaction {
     async fn catch_up(&mut self) -> Result<History> {
         let Anchor { store, base } = &self.anchor;
-        let head = load_head(store.as_ref(), base.as_ref(), &self.context.env).await?;
+        let head = store.head(base.as_ref(), &self.context.env).await?;
         if head.as_deref().map(MetadataFile::location)
             == base.as_deref().map(MetadataFile::location)
         {
@@ -189,7 +196,12 @@ impl Transaction for IcebergTransaction {
         if let Some(Prepared { next, is_in_doubt, .. }) = &self.prepared {
             let (base, snapshot_id) = (base.as_deref(), self.snapshot_id);
             let sent = Sent { base, next: &next.file, snapshot_id, is_in_doubt: *is_in_doubt };
-            match sent.fate(head.as_ref(), &self.context.env).await? {
+            let fate = match store.applies_updates() {
+                true => sent.fate_of_updates(head.as_ref(), &self.context.env).await?,
+                false => sent.fate(head.as_ref(), &self.context.env).await?,
+            };
+            match fate {
+                Fate::Open => return Ok(History::Unmoved),
                 Fate::Committed => {
                     self.settle().await;
                     return Ok(History::Ours);
@@ -199,6 +211,20 @@ impl Transaction for IcebergTransaction {
             }
         }
         self.rebase(head).await.map(History::Moved)
+    }
+
+    async fn deletes_of(&mut self, files: &[&LiveFile]) -> Result<HashMap<String, Vec<Delete>>> {
+        let found = plan::find(files, &self.context).await?.into_iter();
+        Ok(found.map(|live| (live.file.path.clone(), live.deletes)).collect())
+    }
+
+    async fn revise(&mut self, change: Arc<Change>) -> Result<()> {
+        check_marks(&change, &self.context)?;
+        let written = self.delete_files.take().unwrap_or_default();
+        let written = written.iter().map(|file| file.data.path.clone()).unique().collect();
+        delete_all(self.storage.as_ref(), written).await;
+        self.change = change;
+        Ok(())
     }
 
     async fn attempt(&mut self) -> Result<Attempt> {
@@ -224,14 +250,14 @@ impl Transaction for IcebergTransaction {
 
 /// Refuses marks that would leave a table that no engine can read.
 fn check_marks(change: &Change, context: &Context) -> Result<()> {
-    if change.mark.is_empty() {
+    if !change.has_marks() {
         return Ok(());
     }
     if context.format_version() == 1 {
         return Err(Error::internal("rows were marked in a table of format version 1"));
     }
     let mut paths: HashSet<&str> = change.remove.iter().map(|it| it.file.path.as_str()).collect();
-    match change.mark.iter().find(|marks| !paths.insert(&marks.file.file.path)) {
+    match change.all_marks().find(|marks| !paths.insert(&marks.file.file.path)) {
         Some(marks) => {
             let path = &marks.file.file.path;
             Err(Error::corrupt(&context.name, format!("it lists the data file {path} twice")))
@@ -242,11 +268,7 @@ fn check_marks(change: &Change, context: &Context) -> Result<()> {
 
 /// A file that cannot be deleted is an orphan that no snapshot names, and does no harm.
 async fn delete_all(storage: &dyn Storage, files: Vec<String>) {
-    let deletes: Vec<_> = files.iter().map(|file| storage.delete(file)).collect();
-    let mut outcomes = stream::iter(deletes).buffer_unordered(CONCURRENT_WRITES);
-    while let Some(outcome) = outcomes.next().await {
-        if let Err(error) = outcome {
-            tracing::warn!("left an unused metadata file behind: {error}");
-        }
+    for error in storage.delete_many(&files).await.into_iter().filter_map(Result::err) {
+        tracing::warn!("left an unused metadata file behind: {error}");
     }
 }

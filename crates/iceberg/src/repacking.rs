@@ -11,7 +11,7 @@ use rowmark_table::{
 };
 
 pub(crate) use regroup::Regrouped;
-pub(crate) use targets::{Targets, targets_of};
+use targets::{Targets, targets_of};
 pub(crate) use usage::Usage;
 
 use crate::manifest::manifests_of;

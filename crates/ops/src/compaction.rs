@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 use async_trait::async_trait;
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rowmark_engine::{Chore, Context, Engine, Rewrite, Upkeep};
+use rowmark_engine::{Chore, Context, Engine, Rewrite, Rewritten, Upkeep};
 use rowmark_sql::{Name, ast};
 use rowmark_table::{
-    Change, Committed, Filter, LiveFile, Operation, Proposal, Reads, Result, ScanPlan,
+    Change, Committed, Filter, LiveFile, Operation, Proposal, Reads, Repack, Result,
 };
 
 pub use arrangement::Arrangement;
@@ -131,20 +131,17 @@ impl Chore for Round<'_> {
         }
 
         let remove = groups.concat();
-        // New rows and new equality deletes leave a rewrite valid, but for this: a delete for one
-        // of the old partitions would not reach the rows once they have moved to a new one.
-        let mut reads = Reads::default();
-        if remove.iter().any(|live| live.file.partition.spec.id != base.info().partition_spec.id) {
-            reads.record(&Filter::True, &ScanPlan::default());
-        }
         let encodes_all = matches!(choice, Choice::Everything);
         let how = Rewrite { order, target_file_bytes: Some(target_file_bytes), encodes_all };
-        let add = upkeep.rewrite(groups, &how).await?;
+        let Rewritten { files: add, moves } = upkeep.rewrite(groups, &how).await?;
         let operation = match choice {
             Choice::Purge => Operation::Purge,
             _ => Operation::Compact,
         };
-        let change = Change { operation, add, remove, ..Change::default() };
+        let repack = Repack { moves: Some(moves), ..Repack::default() };
+        let change = Change { operation, add, remove, repack, ..Change::default() };
+        // New rows and new deletes leave it valid. What does not is judged from the change itself.
+        let reads = Reads::default();
         Ok(Some(Proposal { base, reads, change, retry: upkeep.rules().retry.clone() }))
     }
 }

@@ -3,6 +3,7 @@
 mod choice;
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use itertools::Itertools;
@@ -134,7 +135,7 @@ impl Chosen<'_> {
         let files = self.files();
         let dead = upkeep.marked_rows(&files).await?;
         let mark = files.into_iter().zip(dead).map(|(file, dead)| {
-            let all_dead = within(&file, &dead);
+            let all_dead = within(&file, dead);
             Marks { file, newly_dead: RowSet::default(), all_dead }
         });
         let mark = mark.filter(|marks| !marks.all_dead.is_empty()).collect();
@@ -155,7 +156,7 @@ impl Chosen<'_> {
         files.iter_mut().for_each(|live| live.deletes.retain(|delete| !is_passed_over(delete)));
         let (marked, dead) = (upkeep.marked_rows(&files).await?, upkeep.dead_rows(&files).await?);
         let mark = itertools::izip!(files, marked, dead).map(|(file, marked, dead)| {
-            let all_dead = within(&file, &dead);
+            let all_dead = within(&file, dead);
             Marks { file, newly_dead: all_dead.without(&marked), all_dead }
         });
         let mark = mark.filter(|marks| !marks.newly_dead.is_empty()).collect();
@@ -175,11 +176,6 @@ impl Chosen<'_> {
     }
 }
 
-/// A position past the end of its file kills nothing, but in a vector it would count as a row.
-fn within(live: &LiveFile, rows: &RowSet) -> RowSet {
-    let end = live.file.row_count;
-    if rows.count_in(0..end) == rows.len() {
-        return rows.clone();
-    }
-    rows.iter().take_while(|row| *row < end).collect()
+fn within(live: &LiveFile, rows: Arc<RowSet>) -> RowSet {
+    Arc::unwrap_or_clone(RowSet::below(rows, live.file.row_count))
 }

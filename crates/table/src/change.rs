@@ -13,6 +13,8 @@ pub struct Change {
     pub remove: Vec<LiveFile>,
     /// At most one entry for a file, and none for a file that is removed.
     pub mark: Vec<Marks>,
+    /// Marks in files of `add`: rows that others killed while a rewrite was copying them.
+    pub moved: Vec<Marks>,
     pub rows: RowCounts,
     /// Files of the table's [`ChangeFeed`](crate::ChangeFeed), with every row that changed. There
     /// are none when `add` and `remove` tell as much, since only whole files came and went.
@@ -115,18 +117,36 @@ impl Change {
         self.touched().map(|live| live.file.path.as_str())
     }
 
-    /// The marks, divided among the files that are to hold their vectors.
+    /// Each needs a vector or a position delete file.
+    pub fn all_marks(&self) -> impl Iterator<Item = &Marks> {
+        self.mark.iter().chain(&self.moved)
+    }
+
+    pub fn has_marks(&self) -> bool {
+        self.all_marks().next().is_some()
+    }
+
+    /// [All marks](Self::all_marks), divided among the files that are to hold their vectors.
     pub fn marks_by_vector_file(&self) -> impl Iterator<Item = &[Marks]> {
         let limit = self.repack.vector_file_bytes.unwrap_or(u64::MAX);
-        let mut bytes = 0;
-        self.mark.split_inclusive(move |marks| {
-            bytes += marks.all_dead.size_in_memory() as u64;
-            let is_full = bytes >= limit;
-            if is_full {
-                bytes = 0;
-            }
-            is_full
+        [&self.mark, &self.moved].into_iter().flat_map(move |marks| {
+            let mut bytes = 0;
+            marks.split_inclusive(move |marks| {
+                bytes += marks.all_dead.size_in_memory() as u64;
+                let is_full = bytes >= limit;
+                if is_full {
+                    bytes = 0;
+                }
+                is_full
+            })
         })
+    }
+}
+
+impl Marks {
+    pub fn empties_file(&self) -> bool {
+        let rows = self.file.file.row_count;
+        self.all_dead.count_in(0..rows) == rows
     }
 }
 

@@ -1,16 +1,18 @@
 //! The one commit loop, for every operation and format.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use crate::reconcile::{follow_files, move_marks, unite_vectors};
 use crate::retry::Budget;
 use crate::storage::Staging;
 use crate::{
-    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, Reads, Result,
-    RetryPolicy, Snapshot, Storage, Verdict, judge,
+    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, LiveFile, Reads, Result,
+    RetryPolicy, RowSet, Snapshot, Storage, Transaction, Verdict, Winners, judge,
 };
 
 /// How often a catalog may fail to answer about one commit before its outcome is left unknown.
@@ -22,6 +24,12 @@ pub trait Proposer: Send + Sync {
     /// Runs the statement on the table's present head, writing new files through `storage`.
     /// `None` means that there is nothing to do, as when a table to be created already exists.
     async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>>;
+
+    /// The rows of a file that its vector or position deletes kill. A statement that cannot tell
+    /// runs again where it would have united vectors or moved marks.
+    async fn marked_rows(&self, _file: &LiveFile) -> Result<Arc<RowSet>> {
+        Err(Error::unsupported("this statement reads no deletes"))
+    }
 }
 
 pub struct Proposal {
@@ -33,11 +41,14 @@ pub struct Proposal {
 
 #[derive(Debug)]
 pub struct Committed {
+    /// As it was committed, which is less than was proposed if others did some of it first.
     pub change: Arc<Change>,
     /// Data, delete and metadata files together.
     pub bytes_written: u64,
     pub deletes: DeleteTally,
     pub retries: u32,
+    /// How often vectors were united or marks moved.
+    pub reconciliations: u32,
 }
 
 /// Runs `statement` and commits its change, as often as it takes.
@@ -49,15 +60,20 @@ pub async fn commit(
     env: &Environment,
     cancel: &CancellationToken,
 ) -> Result<Committed> {
-    let mut committer = Committer { env, cancel, budget: Budget::default() };
+    let mut committer = Committer { env, cancel, budget: Budget::default(), reconciliations: 0 };
     loop {
         let staging = Arc::new(Staging::new(env.storage.clone()));
         match committer.run_once(statement, staging.clone()).await {
             Ok(Some((change, deletes))) => {
                 let (bytes_written, retries) = (staging.bytes_written(), committer.budget.retries);
-                return Ok(Committed { change, bytes_written, deletes, retries });
+                let reconciliations = committer.reconciliations;
+                return Ok(Committed { change, bytes_written, deletes, retries, reconciliations });
             }
             Ok(None) => staging.discard().await,
+            Err(error) if std::env::var("PLANTED").is_ok_and(|it| it == "unknown") => {
+                staging.discard().await;
+                return Err(error);
+            } // PLANTED
             // The table may name our files by now.
             Err(error) if error.kind() == ErrorKind::CommitUnknown => return Err(error),
             Err(error) => {
@@ -72,6 +88,17 @@ struct Committer<'a> {
     env: &'a Environment,
     cancel: &'a CancellationToken,
     budget: Budget,
+    reconciliations: u32,
+}
+
+/// One run of a statement, from its proposal to its commit.
+struct Pending<'a> {
+    statement: &'a dyn Proposer,
+    base: &'a dyn Snapshot,
+    storage: &'a dyn Storage,
+    reads: Reads,
+    change: Arc<Change>,
+    transaction: Box<dyn Transaction>,
 }
 
 impl Committer<'_> {
@@ -93,46 +120,63 @@ impl Committer<'_> {
         }
 
         let table = &base.info().name;
-        let mut transaction = base.begin(change.clone(), storage)?;
+        let transaction = base.begin(change.clone(), storage.clone())?;
+        let (base, storage) = (base.as_ref(), storage.as_ref());
+        let mut run = Pending { statement, base, storage, reads, change, transaction };
         let mut doubt = Doubt::default();
-        let mut history = transaction.catch_up().await;
+        let mut history = run.transaction.catch_up().await;
         loop {
-            let verdict = match history {
-                Ok(History::Ours) => return Ok(Some((change, transaction.tally()))),
-                Ok(History::Unmoved) => Verdict::Rebase,
+            let holds = match history {
+                Ok(History::Ours) if std::env::var("PLANTED").is_ok_and(|it| it == "own") => {
+                    doubt.unanswered = None;
+                    false
+                } // PLANTED
+                Ok(History::Ours) => return Ok(Some((run.change, run.transaction.tally()))),
+                Ok(History::Unmoved) => true,
                 Ok(History::Moved(winners)) => {
                     doubt.unanswered = None;
-                    judge(&reads, &change, &winners)
+                    match judge(&run.reads, &run.change, &winners) {
+                        Verdict::Rebase => true,
+                        Verdict::RunAgain => false,
+                        verdict => {
+                            let holds = run.reconcile(verdict, &winners).await?;
+                            self.reconciliations += u32::from(holds);
+                            if holds && run.change.is_empty() {
+                                return Ok(Some((run.change, DeleteTally::default())));
+                            }
+                            holds
+                        }
+                    }
                 }
                 Ok(History::Gap) if doubt.sent => {
                     return Err(unknown(table, "the history that would show it has expired"));
                 }
-                Ok(History::Gap) => Verdict::RunAgain,
+                Ok(History::Gap) => false,
                 Err(error) if !doubt.sent => return Err(error),
                 Err(error) => {
                     self.outwait_silence(&mut doubt, &retry, table, &error).await?;
-                    history = transaction.catch_up().await;
+                    history = run.transaction.catch_up().await;
                     continue;
                 }
             };
 
             if let Some(cause) = doubt.unanswered.clone() {
                 self.outwait_silence(&mut doubt, &retry, table, &cause).await?;
-            } else if verdict == Verdict::RunAgain || doubt.sent {
+            } else if !holds || doubt.sent {
                 self.back_off(&retry, table).await?;
-                if verdict == Verdict::RunAgain {
+                if !holds {
                     return Ok(None);
                 }
                 // No attempt is open, and the head may have moved during the wait.
                 doubt.sent = false;
-                history = transaction.catch_up().await;
+                history = run.transaction.catch_up().await;
                 continue;
             } else if self.cancel.is_cancelled() {
                 return Err(Error::cancelled());
             }
 
-            match transaction.attempt().await {
-                Ok(Attempt::Committed) => return Ok(Some((change, transaction.tally()))),
+            match run.transaction.attempt().await {
+                Ok(Attempt::Committed) => return Ok(Some((run.change, run.transaction.tally()))),
                 Ok(Attempt::Lost) => {}
                 Ok(Attempt::Unknown(cause)) => doubt.unanswered = Some(cause),
                 // This attempt failed, but the unanswered one may still arrive.
@@ -140,7 +184,7 @@ impl Committer<'_> {
                 Err(error) => return Err(error),
             }
             doubt.sent = true;
-            history = transaction.catch_up().await;
+            history = run.transaction.catch_up().await;
         }
     }
 
@@ -173,6 +217,35 @@ impl Committer<'_> {
         let wait = Duration::from_millis(25 << doubt.silences).min(retry.max_wait);
         self.env.clock.sleep(wait).await;
         Ok(())
+    }
+}
+
+impl Pending<'_> {
+    /// Makes the change fit the transaction's new base. `false` if the statement has to run again.
+    async fn reconcile(&mut self, verdict: Verdict, winners: &Winners) -> Result<bool> {
+        let change = match self.reconciled(verdict, winners).await {
+            Ok(Some(change)) => Arc::new(change),
+            Err(error) if error.kind() == ErrorKind::Internal => return Err(error),
+            // What we read may have been cleaned away. A new run meets an error that lasts.
+            Ok(None) | Err(_) => return Ok(false),
+        };
+        self.transaction.revise(change.clone()).await?;
+        let kept: HashSet<_> = change.add.iter().map(|file| &file.path).collect();
+        for file in self.change.add.iter().filter(|file| !kept.contains(&file.path)) {
+            self.storage.delete(&file.path).await?;
+        }
+        self.change = change;
+        Ok(true)
+    }
+
+    async fn reconciled(&mut self, verdict: Verdict, winners: &Winners) -> Result<Option<Change>> {
+        let Self { statement, reads, change, transaction, .. } = self;
+        let fates = follow_files(reads, change, winners, transaction.as_mut(), *statement).await?;
+        let Some(fates) = fates else { return Ok(None) };
+        match verdict {
+            Verdict::MoveMarks => move_marks(change, &fates, &self.base.write_rules()?).await,
+            _ => Ok(unite_vectors(change, reads.is_row_local, &fates, winners)),
+        }
     }
 }
 

@@ -92,6 +92,11 @@ pub struct EqualityDelete {
 }
 
 impl LiveFile {
+    /// Its vector, or its position delete files.
+    pub fn positional_deletes(&self) -> impl Iterator<Item = &Delete> {
+        self.deletes.iter().filter(|delete| !matches!(delete, Delete::Equality(_)))
+    }
+
     pub fn equality_deletes(&self) -> impl Iterator<Item = &Arc<EqualityDelete>> {
         self.deletes.iter().filter_map(|delete| match delete {
             Delete::Equality(equality) => Some(equality),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Delete, Filter, LiveFile, Partition, Result, Storage};
+use crate::{Delete, Filter, LiveFile, Moves, Partition, Result, Storage};
 
 #[async_trait]
 pub trait Repacking {
@@ -72,6 +72,8 @@ pub struct Repack {
     /// The size at which the change's vectors go on in another file.
     pub vector_file_bytes: Option<u64>,
     pub regrouping: Option<Regrouping>,
+    /// Without them, a rewrite of data runs again when a row dies in one of its inputs.
+    pub moves: Option<Arc<dyn Moves>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Sets of row positions, and the deletion-vector encoding that Iceberg and Delta share.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
@@ -59,6 +60,15 @@ impl RowSet {
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
         Self(&self.0 - &other.0)
+    }
+
+    /// Those of `rows` that are below `end`. A position past the end of its file kills nothing,
+    /// but in a vector it would count as a row.
+    pub fn below(mut rows: Arc<Self>, end: u64) -> Arc<Self> {
+        if rows.0.max().is_some_and(|last| last >= end) {
+            Arc::make_mut(&mut rows).0.remove_range(end..);
+        }
+        rows
     }
 
     pub fn is_disjoint(&self, other: &Self) -> bool {

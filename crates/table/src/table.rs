@@ -1,13 +1,13 @@
 //! What a table format implements.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use crate::{
-    Alteration, Change, Cleaning, CommitRecord, Constraint, Details, Error, Field, Filter,
+    Alteration, Change, Cleaning, CommitRecord, Constraint, Delete, Details, Error, Field, Filter,
     Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Reference, Repacking, Result,
     Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
 };
@@ -164,6 +164,13 @@ pub trait Transaction: Send {
     /// Looks at the table's head, and makes it the base if it has [`History::Moved`].
     async fn catch_up(&mut self) -> Result<History>;
 
+    /// The deletes that each of `files` has on the base, by path. One that is not there is left out.
+    async fn deletes_of(&mut self, files: &[&LiveFile]) -> Result<HashMap<String, Vec<Delete>>>;
+
+    /// Takes `change` in place of the one that it had, and deletes what it wrote for that one.
+    /// Only for when the base has just moved, so that no attempt is in doubt.
+    async fn revise(&mut self, change: Arc<Change>) -> Result<()>;
+
     /// Tries to commit on top of the base. While the base stays the same, a second call sends the
     /// identical commit. An error means that this attempt certainly had no effect.
     async fn attempt(&mut self) -> Result<Attempt>;
@@ -186,6 +193,7 @@ pub struct DeleteTally {
 /// What has happened to a table since a transaction's base.
 #[derive(Debug)]
 #[must_use]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum History {
     Unmoved,
     /// The transaction's own commit is in the table.

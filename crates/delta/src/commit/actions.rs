@@ -140,14 +140,22 @@ impl FileActions {
             Some(&values) => Ok(values.clone()),
             None => view.definition.write_partition(&file.partition),
         };
+        let moved = change.moved.iter().map(|marks| marks.file.file.path.as_str());
+        let moved: HashMap<_, _> = moved.zip(vectors.iter().skip(change.mark.len())).collect();
         for file in &change.add {
+            let vector = moved.get(file.path.as_str()).copied();
+            let mut stats = view.definition.write_stats(file);
+            if vector.is_some() {
+                stats = Definition::widen_stats(Some(&stats), file.row_count);
+            }
             let add = Add {
                 path: paths::relative_uri(root, &file.path)?,
                 partition_values: partition_values(file)?,
                 size: file.size,
                 modification_time: now_ms,
                 data_change: true,
-                stats: Some(view.definition.write_stats(file)),
+                stats: Some(stats),
+                deletion_vector: vector.cloned(),
                 ..Add::default()
             };
             actions.adds.push(view.definition.note_clustering(add, &file.clustered_by));

@@ -18,13 +18,13 @@ pub(super) fn check(change: &Change, view: &View, log: &Log) -> Result<()> {
         ))
         .with_hint("set the table property 'delta.appendOnly' = 'false' first"));
     }
-    if !change.mark.is_empty() && !view.definition.log_settings().writes_vectors {
+    if change.has_marks() && !view.definition.log_settings().writes_vectors {
         return Err(Error::invalid(format!(
             "cannot write deletion vectors to {name}: its {ENABLE_VECTORS} is not true"
         )));
     }
     check_touched(change, view, log)?;
-    change.mark.iter().try_for_each(check_marks)
+    change.all_marks().try_for_each(check_marks)
 }
 
 /// Each file has to be in the table as the statement read it, or a remove would miss its add.

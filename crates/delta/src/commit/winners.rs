@@ -1,10 +1,11 @@
 //! What others committed since a transaction's base.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowmark_table::{Error, Result, Winners};
 
-use crate::action::FileAction;
+use crate::action::{Add, FileAction};
 use crate::log::{Listing, Log, Stamp};
 use crate::state::State;
 use crate::{blocking, paths};
@@ -24,7 +25,7 @@ pub(super) async fn since(
     }
     let (base, log) = (base.clone(), log.clone());
     blocking(move || {
-        let mut winners = Winners::default();
+        let mut named = BTreeSet::new();
         for step in &steps {
             for action in &step.files {
                 let path = match action {
@@ -32,16 +33,32 @@ pub(super) async fn since(
                     FileAction::Remove(remove) => &remove.path,
                 };
                 let location = paths::resolve(&log.root, path);
-                winners.touched.insert(location.map_err(|it| Error::corrupt(&step.source, it))?);
+                named.insert(location.map_err(|it| Error::corrupt(&step.source, it))?);
             }
         }
         let head = Arc::new(State::after(Some(&base), steps, stamp, &log)?);
         log.remember(&head);
-        // A file that was there before counts too: a smaller vector brings rows back.
-        for entry in winners.touched.iter().filter_map(|location| head.files.get(location)) {
-            winners.added.push(entry.file(&head.definition)?.clone());
+        let mut winners = Winners::default();
+        for location in named {
+            match (base.files.get(&location), head.files.get(&location)) {
+                (Some(before), Some(now)) if is_same_file(&before.add, &now.add) => {
+                    winners.marked.insert(location);
+                }
+                (before, now) => {
+                    winners
+                        .added
+                        .extend(now.map(|it| it.file(&head.definition)).transpose()?.cloned());
+                    winners.removed.extend(before.map(|_| location));
+                }
+            }
         }
         Ok((head.definition == base.definition).then_some((winners, head)))
     })
     .await
+}
+
+/// Whether each position has the same row, with the same lineage, apart from being dead or not.
+fn is_same_file(before: &Add, now: &Add) -> bool {
+    let identity = |add: &Add| (add.size, add.base_row_id, add.default_row_commit_version);
+    identity(before) == identity(now) && before.partition_values == now.partition_values
 }

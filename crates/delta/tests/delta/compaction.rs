@@ -143,7 +143,8 @@ async fn vectors_move_out_of_a_mostly_superseded_file_without_a_change_of_data()
         let all_dead = dead_rows(&file).await.unwrap();
         mark.push(Marks { file, newly_dead: RowSet::default(), all_dead });
     }
-    let repack = Repack { retire: survey.deletes, vector_file_bytes: Some(50), regrouping: None };
+    let repack =
+        Repack { retire: survey.deletes, vector_file_bytes: Some(50), ..Repack::default() };
     let change =
         Change { operation: Operation::RewritePositions, mark, repack, ..Change::default() };
     let tally = lake.commit(lake.head().await, change).await.unwrap().deletes;

@@ -56,13 +56,13 @@ pub(super) async fn apply(run: &Run<'_>, plan: &WritePlan) -> Result<Change> {
         return Ok(change);
     }
     // Where only whole files come and go, they are the feed.
-    let needs_feed = inserted + updated > 0 || !mark.iter().all(is_emptied);
+    let needs_feed = inserted + updated > 0 || !mark.iter().all(Marks::empties_file);
     if let Some(Feed { files, .. }) = destination.feed.as_ref().filter(|_| needs_feed) {
         fed.extend(feed::copy_old_rows(run, target, &mark, replaced, &plan.dropped, files).await?);
         change.feed = fed.finish(files).await?;
     }
 
-    let emptied = mark.extract_if(.., |marks| is_emptied(marks));
+    let emptied = mark.extract_if(.., |marks| marks.empties_file());
     change.remove = emptied.map(|marks| marks.file).collect();
     if plan.mode == WriteMode::CopyOnWrite && !mark.is_empty() {
         change.remove.extend(mark.iter().map(|marks| marks.file.clone()));
@@ -107,11 +107,6 @@ async fn destination(run: &Run<'_>, plan: &WritePlan) -> Result<Destination> {
         rules: rules.map(Arc::new),
         allows_repeats: plan.allows_repeats,
     })
-}
-
-fn is_emptied(marks: &Marks) -> bool {
-    let rows = marks.file.file.row_count;
-    marks.all_dead.count_in(0..rows) == rows
 }
 
 async fn with_earlier_deletes(

@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use arrow::array::UInt32Array;
 use arrow::compute::{concat_batches, take_record_batch};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr};
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr, cast, lit};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use rowmark_spark::from_datafusion;
-use rowmark_table::{DataFile, Result, SortField, Transform};
+use rowmark_table::{DataFile, Error, Result, SortField, Transform};
 
 use super::copy::{counted_scan, run_copy};
 use super::plan::{Shape, Step};
 use super::rewrite::RowOrder;
+use super::routes::Routes;
 use super::target::{Target, columns_of};
 use crate::arrays::{batch_of, compacted};
 use crate::run::Run;
 use crate::scan::FileRows;
-use crate::write::{FileSpec, ZOrder, sort_keys};
+use crate::write::{FILE_STRIDE, FileSpec, ZOrder, sort_keys};
 
 /// Copies `rows`, with their lineage, to the partitions that the table has now.
 pub(super) async fn copy_ordered(
@@ -26,8 +28,19 @@ pub(super) async fn copy_ordered(
     rows: Vec<FileRows>,
     order: &RowOrder,
     files: &Arc<FileSpec>,
+    routes: Option<&mut Routes>,
 ) -> Result<Vec<DataFile>> {
-    let (input, expected) = counted_scan(run, target, rows, target.lineage_columns()).await?;
+    let (input, expected, files) = match routes {
+        Some(routes) => {
+            let (input, expected) = traced_scan(run, target, rows, routes).await?;
+            (input, expected, &files.traced(&routes.trail))
+        }
+        None => {
+            let (input, expected) =
+                counted_scan(run, target, rows, target.lineage_columns()).await?;
+            (input, expected, files)
+        }
+    };
     let keys = match order {
         RowOrder::Unchanged => Vec::new(),
         RowOrder::Sorted(fields) => sort_keys(target.info(), fields, &columns_of(&input))?,
@@ -57,6 +70,29 @@ pub(super) async fn copy_ordered(
         written.iter_mut().for_each(|file| file.sort_order_id = None);
     }
     Ok(written)
+}
+
+/// Like [`counted_scan`], with each row's lineage and then its origin.
+async fn traced_scan(
+    run: &Run<'_>,
+    target: &Target,
+    rows: Vec<FileRows>,
+    routes: &mut Routes,
+) -> Result<(LogicalPlan, u64)> {
+    for (number, live) in target.table.number(rows.iter().map(|it| it.file.clone()).collect()) {
+        routes.add_traced(live.file.path.clone(), number);
+    }
+    let extra = [target.lineage_columns(), Target::address_columns()].concat();
+    let (scan, expected) = counted_scan(run, target, rows, extra).await?;
+    let mut columns = columns_of(&scan);
+    let (Some(position), Some(file)) = (columns.pop(), columns.pop()) else {
+        return Err(Error::internal("a rewrite lost its addresses"));
+    };
+    let origin = cast(file, DataType::Int64) * lit(FILE_STRIDE as i64) + position;
+    let columns = columns.into_iter().chain([origin]).enumerate();
+    let named = columns.map(|(at, column)| column.alias(format!("#traced{at}")));
+    let plan = LogicalPlanBuilder::from(scan).project(named).and_then(LogicalPlanBuilder::build);
+    Ok((plan.map_err(from_datafusion)?, expected))
 }
 
 /// `input` has `rows` rows.

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{DataFile, Field, LiveFile, Marks, Result, RowSet, SortField};
+use rowmark_table::{DataFile, Field, LiveFile, Marks, Moves, Result, RowSet, SortField};
+use tokio::sync::Semaphore;
 
 use super::copy::copy_rows;
 use super::ordered::copy_ordered;
 use super::patch::Patch;
+use super::routes::Routes;
 use super::sink::Effects;
 use super::splice::{Input, Splicer, is_large};
 use super::target::Target;
@@ -38,19 +40,24 @@ pub enum RowOrder {
     ZOrdered(Vec<i32>),
 }
 
+pub struct Rewritten {
+    pub files: Vec<DataFile>,
+    pub moves: Arc<dyn Moves>,
+}
+
 /// Rewrites the live rows of each group into files of its own.
 pub(crate) async fn rewrite_groups(
     run: &Run<'_>,
     target: &Target,
     groups: Vec<Vec<LiveFile>>,
     how: &Rewrite,
-) -> Result<Vec<DataFile>> {
+) -> Result<Rewritten> {
     let mut target = target.clone();
     let layout = &mut target.rules.layout;
     layout.target_file_bytes = how.target_file_bytes.unwrap_or(layout.target_file_bytes);
     let files = target.file_spec(run, true)?;
 
-    let (mut written, mut spliced) = (Vec::new(), Vec::new());
+    let (mut written, mut spliced, mut routes) = (Vec::new(), Vec::new(), Routes::default());
     for group in groups {
         let stays_put = group.iter().all(|live| target.has_present_spec(live))
             && group.iter().map(|live| &live.file.partition).all_equal();
@@ -58,13 +65,18 @@ pub(crate) async fn rewrite_groups(
         if stays_put && how.order == RowOrder::Unchanged {
             spliced.push(inputs(run, &target, rows).await?);
         } else {
-            written.extend(copy_ordered(run, &target, rows, &how.order, &files).await?);
+            // Where no row can be marked, no mark will have to be moved.
+            let routes = Some(&mut routes).filter(|_| target.rules.marks_refusal.is_none());
+            written.extend(copy_ordered(run, &target, rows, &how.order, &files, routes).await?);
         }
     }
     let mut splicer = splicer(run, &target, &files, None);
     splicer.copies_bytes &= !how.encodes_all;
-    written.extend(splicer.rewrite_all(spliced).await?);
-    Ok(written)
+    for (outputs, inputs) in splicer.rewrite_all(spliced.clone()).await?.into_iter().zip(spliced) {
+        routes.add_straight(inputs, &outputs);
+        written.extend(outputs);
+    }
+    Ok(Rewritten { files: written, moves: routes.finish() })
 }
 
 /// Copies the rows that outlive `marks`, with their lineage.
@@ -90,7 +102,7 @@ pub(super) async fn copy_survivors(
         false => copy_rows(run, target, others, target.lineage_columns(), None, files).await?,
     };
     let alone = inputs(run, target, spliced).await?.into_iter().map(|input| vec![input]);
-    let spliced = splicer(run, target, files, None).rewrite_all(alone.collect()).await?;
+    let spliced = splicer(run, target, files, None).rewrite_all(alone.collect()).await?.concat();
     effects.copied += spliced.iter().map(|file| file.row_count).sum::<u64>();
     effects.written.files.extend(spliced);
     Ok(effects)
@@ -122,7 +134,7 @@ pub(super) async fn patch_files(
         batches.resize_with(batches.len().max(index + 1), Vec::new);
         batches[index].push(input);
     }
-    splicer(run, target, &files, Some(patch)).rewrite_all(batches).await
+    Ok(splicer(run, target, &files, Some(patch)).rewrite_all(batches).await?.concat())
 }
 
 pub(crate) async fn alive_in(run: &Run<'_>, files: Vec<LiveFile>) -> Result<Vec<FileRows>> {
@@ -156,5 +168,6 @@ fn splicer(
         patch: patch.cloned(),
         copies_bytes: run.settings.splices,
         tasks: run.state.config().target_partitions(),
+        turns: Semaphore::new(2 * run.state.config().target_partitions()),
     }
 }

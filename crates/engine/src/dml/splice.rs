@@ -11,6 +11,7 @@ use datafusion::common::runtime::SpawnedTask;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{DataFile, Error, FileLayout, LiveFile, Result, RowSet};
+use tokio::sync::Semaphore;
 
 use super::patch::Patch;
 use crate::arrays::batch_of;
@@ -34,6 +35,13 @@ pub(crate) struct Input {
     pub(crate) changed: RowSet,
 }
 
+impl Input {
+    pub(super) fn live_rows(&self) -> u64 {
+        let rows = self.file.file.row_count;
+        rows - self.dead.count_in(0..rows)
+    }
+}
+
 /// What the rewrites of one statement share.
 pub(crate) struct Splicer {
     pub(super) table: Arc<Pinned>,
@@ -44,6 +52,8 @@ pub(crate) struct Splicer {
     /// Without it, everything is decoded and encoded again.
     pub(super) copies_bytes: bool,
     pub(super) tasks: usize,
+    /// Bounds the row groups that are decoded at once, over all batches.
+    pub(super) turns: Semaphore,
 }
 
 struct OpenInput {
@@ -68,21 +78,19 @@ pub(super) fn is_large(rows: u64, bytes: u64, layout: &FileLayout) -> bool {
 
 impl Splicer {
     /// Rewrites each of `batches`, whose files are of one partition, into files of its own.
-    pub(crate) async fn rewrite_all(self, batches: Vec<Vec<Input>>) -> Result<Vec<DataFile>> {
+    pub(crate) async fn rewrite_all(self, batches: Vec<Vec<Input>>) -> Result<Vec<Vec<DataFile>>> {
         let rows = batches.iter().flatten().map(|input| input.file.file.row_count).sum();
         self.files.progress.rows_to_scan.add(rows);
         let (tasks, splicer) = (self.tasks, Arc::new(self));
         let rewrite = |inputs| spawned(splicer.clone().rewrite(inputs));
-        stream::iter(batches).map(rewrite).buffered(tasks).try_concat().await
+        stream::iter(batches).map(rewrite).buffered(tasks).try_collect().await
     }
 
     async fn rewrite(self: Arc<Self>, inputs: Vec<Input>) -> Result<Vec<DataFile>> {
         let Some(first) = inputs.first().map(|input| input.file.file.clone()) else {
             return Ok(Vec::new());
         };
-        let alive =
-            |it: &Input| it.file.file.row_count - it.dead.count_in(0..it.file.file.row_count);
-        let expected: u64 = inputs.iter().map(alive).sum();
+        let expected: u64 = inputs.iter().map(Input::live_rows).sum();
         let keeps_order = inputs.len() == 1 && self.patch.is_none();
         let open = |input| OpenInput::open(self.table.clone(), input);
         let inputs =
@@ -164,6 +172,7 @@ impl Splicer {
     }
 
     async fn encode(self: Arc<Self>, piece: Piece) -> Result<Vec<RowGroup>> {
+        let _turn = self.turns.acquire().await.map_err(Error::internal)?;
         match piece {
             Piece::Spliced(input, group, copied) => {
                 Ok(vec![self.splice(&input, group, copied).await?])

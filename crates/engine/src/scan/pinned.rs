@@ -46,6 +46,8 @@ struct Log {
     numbers: HashMap<String, i32>,
     /// `None` until the table has been planned.
     live_files: Option<u64>,
+    /// Whether a query, source or view of the statement names the table.
+    is_queried: bool,
 }
 
 impl Pinned {
@@ -103,7 +105,7 @@ impl Pinned {
     }
 
     /// Numbers files that are about to be scanned. A file keeps its number across scans.
-    pub(super) fn number(&self, files: Vec<LiveFile>) -> Vec<(i32, LiveFile)> {
+    pub(crate) fn number(&self, files: Vec<LiveFile>) -> Vec<(i32, LiveFile)> {
         let Log { scanned, numbers, .. } = &mut *self.log.lock();
         let number = |live: LiveFile| {
             let number = *numbers.entry(live.file.path.clone()).or_insert_with(|| {
@@ -124,8 +126,16 @@ impl Pinned {
         self.log.lock().reads.record_metadata();
     }
 
-    pub(crate) fn reads(&self) -> Reads {
-        self.log.lock().reads.clone()
+    pub(crate) fn note_queried(&self) {
+        self.log.lock().is_queried = true;
+    }
+
+    /// `is_row_local` tells of the statement's own clauses. A query on the table overrules it.
+    pub(crate) fn reads(&self, is_row_local: bool) -> Reads {
+        let log = self.log.lock();
+        let mut reads = log.reads.clone();
+        reads.is_row_local = is_row_local && !log.is_queried;
+        reads
     }
 
     /// Counts the files as skipped if the statement needed no scan of the table at all.

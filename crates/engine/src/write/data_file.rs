@@ -25,6 +25,7 @@ struct DataFileWriter {
     parquet: SerializedFileWriter<Vec<u8>>,
     upload: Box<dyn Upload>,
     size: u64,
+    rows: u64,
     nans: NanCounts,
     withheld: Vec<LeafStatistics>,
 }
@@ -45,6 +46,10 @@ impl FileSeries {
         };
         let file = self.open.insert(file);
         self.spec.progress.rows_written.add(group.rows as u64);
+        if let Some(trail) = &self.spec.trail {
+            trail.record(&file.path, file.rows, &group.origins)?;
+        }
+        file.rows += group.rows as u64;
         file.nans.extend(&group.nans);
         file.withheld.push(group.withhold_bounds(&self.spec).map_err(Error::internal)?);
         group.append_to(&mut file.parquet).map_err(Error::internal)?;
@@ -60,7 +65,7 @@ impl FileSeries {
         Ok(self.finished)
     }
 
-    async fn close_file(&mut self) -> Result<()> {
+    pub(super) async fn close_file(&mut self) -> Result<()> {
         let Some(mut file) = self.open.take() else { return Ok(()) };
         let footer = file.parquet.finish().map_err(Error::internal)?;
         file.send(&self.spec).await?;
@@ -94,6 +99,7 @@ impl DataFileWriter {
             parquet,
             upload,
             size: 0,
+            rows: 0,
             nans: NanCounts::default(),
             withheld: Vec::new(),
         })

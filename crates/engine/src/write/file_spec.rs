@@ -7,16 +7,18 @@ use arrow::datatypes::{self, SchemaRef};
 use itertools::Itertools;
 use parquet::schema::types::SchemaDescriptor;
 use rowmark_table::{
-    ArrowFlavor, Environment, Error, Field, FileLayout, Ids, Partition, PartitionSpec, Result,
-    Schema, Storage, TableInfo, Type,
+    ArrowFlavor, Environment, Error, Field, FileLayout, Ids, Memory, Partition, PartitionSpec,
+    Result, Schema, Storage, TableInfo, Type,
 };
 
 use super::parquet_schema::{leaf_ids, parquet_schema};
 use super::partitioning::split_by_partition;
 use super::to_stored::to_stored;
+use super::trail::Trail;
 use crate::Progress;
 use crate::arrays::batch_of;
 
+#[derive(Clone)]
 pub(crate) struct FileSpec {
     /// The columns of the rows to write.
     fields: Vec<Field>,
@@ -34,7 +36,10 @@ pub(crate) struct FileSpec {
     pub(crate) layout: FileLayout,
     pub(super) storage: Arc<dyn Storage>,
     pub(super) ids: Arc<dyn Ids>,
+    pub(super) memory: Arc<Memory>,
     pub(crate) progress: Arc<Progress>,
+    /// If there is one, each row has its origin after the columns that are stored.
+    pub(super) trail: Option<Arc<Trail>>,
 }
 
 impl FileSpec {
@@ -70,8 +75,20 @@ impl FileSpec {
             layout,
             storage: env.storage.clone(),
             ids: env.ids.clone(),
+            memory: env.memory.clone(),
             progress,
+            trail: None,
         }))
+    }
+
+    /// The same files, for rows that have one more column: their origin, which goes to `trail`.
+    pub(crate) fn traced(&self, trail: &Arc<Trail>) -> Arc<Self> {
+        let mut spec = Self { trail: Some(trail.clone()), ..self.clone() };
+        spec.kept.push(spec.unpartitioned_schema.fields().len());
+        spec.fields.push(Field::new(-1, "#origin", Type::Long));
+        let fields = ArrowFlavor::File.fields(&spec.fields);
+        spec.unpartitioned_schema = Arc::new(datatypes::Schema::new(fields));
+        Arc::new(spec)
     }
 
     /// The Parquet columns of the stored column `root`.

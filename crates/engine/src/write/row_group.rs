@@ -21,6 +21,8 @@ use crate::scan::RawChunk;
 pub(crate) struct RowGroup {
     pub(super) rows: usize,
     pub(super) nans: NanCounts,
+    /// Empty unless the write is traced.
+    pub(super) origins: Vec<ArrayRef>,
     chunks: Vec<Chunk>,
 }
 
@@ -41,8 +43,10 @@ impl RowGroup {
     pub(crate) async fn of_batches(spec: &FileSpec, batches: &[RecordBatch]) -> Result<Self> {
         let values = |index| batches.iter().map(|batch| batch.column(index).clone()).collect();
         let columns = (0..spec.stored.fields.len()).map(|index| ColumnData::Values(values(index)));
-        Self::of_columns(spec, columns.collect(), batches.iter().map(RecordBatch::num_rows).sum())
-            .await
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let origins = spec.trail.as_ref().map(|_| values(spec.stored.fields.len()));
+        let group = Self::of_columns(spec, columns.collect(), rows).await?;
+        Ok(Self { origins: origins.unwrap_or_default(), ..group })
     }
 
     /// Encodes each column on a task of its own, so that even one file keeps every core busy.
@@ -91,7 +95,12 @@ impl RowGroup {
         let columns = try_join_all(tasks).await.map_err(Error::internal)?.into_iter();
         let columns: Vec<Vec<_>> =
             columns.collect::<ParquetResult<_>>().map_err(Error::internal)?;
-        Ok(Self { rows, nans, chunks: columns.into_iter().flatten().collect() })
+        Ok(Self {
+            rows,
+            nans,
+            origins: Vec::new(),
+            chunks: columns.into_iter().flatten().collect(),
+        })
     }
 
     /// Takes the bounds off each chunk that holds a NaN, and returns them by leaf. They leave NaN

@@ -32,7 +32,7 @@ pub(super) type Encoded = (Vec<ContentFile>, Vec<(String, Bytes)>);
 pub(super) fn encode(change: &Change, context: &Context) -> Result<Encoded> {
     let stem = || format!("{}/{}", data_folder(&context.metadata), context.env.ids.uuid());
     if context.format_version() < 3 {
-        return position_files(&change.mark, &stem(), context);
+        return position_files(change, &stem(), context);
     }
     let mut encoded = Encoded::default();
     for marks in change.marks_by_vector_file() {
@@ -52,7 +52,7 @@ fn vectors(marks: &[Marks], path: String, context: &Context) -> Result<Encoded> 
     Ok((entries.collect(), vec![(path, content.into())]))
 }
 
-fn position_files(marks: &[Marks], stem: &str, context: &Context) -> Result<Encoded> {
+fn position_files(change: &Change, stem: &str, context: &Context) -> Result<Encoded> {
     let codec = write_rules::codec(&context.metadata)?;
     let encode = |(number, marks): (usize, &Marks)| {
         let path = format!("{stem}-{number:05}-deletes.parquet");
@@ -60,7 +60,7 @@ fn position_files(marks: &[Marks], stem: &str, context: &Context) -> Result<Enco
         let file = describe(marks, &path, &content, position_metrics(marks));
         Ok((ContentFile::positions(&file, target(marks), None, context), (path, content.into())))
     };
-    marks.iter().enumerate().map(encode).collect()
+    change.all_marks().enumerate().map(encode).collect()
 }
 
 fn target(marks: &Marks) -> &str {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rowmark_table::{Change, Environment, ErrorKind, Result, Winners};
+use rowmark_table::{Environment, ErrorKind, Result, Winners};
 
 use crate::MetadataFile;
 use crate::context::Context;
@@ -11,7 +11,6 @@ use crate::manifest::{
     Blob, Content, Entry, Manifest, ManifestFile, ManifestList, manifests_of, read_manifests,
 };
 use crate::metadata::TableMetadata;
-use crate::repacking::targets_of;
 
 /// Properties that change what a statement reads or writes.
 const DEFINING_PREFIXES: [&str; 4] = ["write.", "rowmark.", "schema.", "encryption."];
@@ -28,6 +27,8 @@ pub(super) struct Sent<'a> {
 pub(super) enum Fate {
     Committed,
     Lost,
+    /// It has not happened, but still can.
+    Open,
     Unknown,
 }
 
@@ -51,7 +52,7 @@ impl Sent<'_> {
         }
     }
 
-    fn fate_by_snapshots(&self, base: &TableMetadata, head: &TableMetadata) -> Fate {
+    pub fn fate_by_snapshots(&self, base: &TableMetadata, head: &TableMetadata) -> Fate {
         let Some(id) = self.snapshot_id else { return Fate::Unknown };
         if head.snapshot_by_id(id).is_some() {
             return Fate::Committed;
@@ -96,11 +97,7 @@ impl Sent<'_> {
 }
 
 /// The difference between the files of two states of a branch, whatever the commits between them were.
-pub(super) async fn winners(
-    base: &Arc<Context>,
-    head: &Arc<Context>,
-    ours: &Change,
-) -> Result<Winners> {
+pub(super) async fn winners(base: &Arc<Context>, head: &Arc<Context>) -> Result<Winners> {
     let redefined = Winners { redefined: true, ..Winners::default() };
     let (before, after) = (&base.metadata, &head.metadata);
     let tip = head.tip().map(|tip| tip.snapshot_id);
@@ -109,30 +106,19 @@ pub(super) async fn winners(
     {
         return Ok(redefined);
     }
-    match difference(base, head, ours).await {
+    match difference(base, head).await {
         // The base has expired, and what was in it is beyond knowing.
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(redefined),
         outcome => outcome,
     }
 }
 
-async fn difference(base: &Arc<Context>, head: &Arc<Context>, ours: &Change) -> Result<Winners> {
+async fn difference(base: &Arc<Context>, head: &Arc<Context>) -> Result<Winners> {
     let (gone, new) = changed_manifests(base, head).await?;
     let (before, after) =
         futures::try_join!(read_manifests(&gone, base), read_manifests(&new, head))?;
     let mut winners = compare(&before, &after);
     winners.lost_manifests = gone.iter().map(|manifest| manifest.path.clone()).collect();
-    // A rewrite has no filter to set against a delete's partition, only the files that it takes.
-    if ours.operation.rewrites_data() {
-        let partitions: HashSet<_> = ours.remove.iter().map(|it| &it.file.partition).collect();
-        let gained = missing_from(&before, &after).map(|entry| entry.file.as_ref());
-        let shared: Vec<_> =
-            gained.filter(|it| it.is_shared() && partitions.contains(&it.data.partition)).collect();
-        shared.iter().try_for_each(|delete| delete.check_readable())?;
-        for targets in targets_of(shared, &head.env).await?.values() {
-            winners.touched.extend(targets.0.iter().cloned());
-        }
-    }
     Ok(winners)
 }
 
@@ -172,11 +158,13 @@ fn compare(gone: &[Arc<Manifest>], new: &[Arc<Manifest>]) -> Winners {
             if !are_new && file.content != Content::Data {
                 winners.lost_deletes.insert(file.id());
             }
+            let (data, partition) = (&file.data, || [file.data.partition.clone()]);
             match (file.content, file.sole_target()) {
-                (Content::Data, _) if are_new => winners.added.push(file.data.clone()),
-                (Content::Data, _) => winners.touched.extend([file.data.path.clone()]),
-                (_, Some(target)) => winners.touched.extend([target.to_owned()]),
-                (_, None) => winners.delete_scopes.push(file.data.partition.clone()),
+                (Content::Data, _) if are_new => winners.added.push(data.clone()),
+                (Content::Data, _) => winners.removed.extend([data.path.clone()]),
+                (Content::EqualityDeletes, _) => winners.key_scopes.extend(partition()),
+                (_, Some(target)) => winners.marked.extend([target.to_owned()]),
+                (_, None) => winners.position_scopes.extend(partition()),
             }
         }
     }

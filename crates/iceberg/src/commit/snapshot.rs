@@ -46,9 +46,13 @@ impl NewSnapshot {
         manifests.remove(change).await?;
         // Rows that only move keep their age, so that equality deletes since still reach them.
         let age = if change.operation.only_moves() { pinned } else { sequence };
-        let data_files = change.add.iter().map(|file| ContentFile::data(file, context));
-        for file in data_files.chain(delete_files.iter().cloned()) {
-            manifests.add(Entry::added(file, id, age, sequence));
+        for file in &change.add {
+            manifests.add(Entry::added(ContentFile::data(file, context), id, age, sequence));
+        }
+        // So do deletes that only move. Those that came to a rewrite's outputs are newer than it.
+        let age = if change.moved.is_empty() { age } else { sequence };
+        for file in delete_files {
+            manifests.add(Entry::added(file.clone(), id, age, sequence));
         }
         if change.operation.rewrites_data() {
             manifests.drop_dangling(change).await?;

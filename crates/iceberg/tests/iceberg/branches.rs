@@ -122,7 +122,7 @@ async fn winners_are_those_of_the_branch() {
         lake.change(Edit::default().remove("a")).await.unwrap();
     })
     .await;
-    assert!(!on_main.redefined && on_main.added.is_empty() && on_main.touched.is_empty());
+    assert!(!on_main.redefined && on_main.added.is_empty() && on_main.marked.is_empty());
 
     let on_side = winners_of(&lake, async || {
         append_aside(&lake, "b").await;
@@ -130,7 +130,7 @@ async fn winners_are_those_of_the_branch() {
     })
     .await;
     assert_eq!(Vec::from_iter(on_side.added.iter().map(|it| name_of(&it.path))), ["b"]);
-    assert_eq!((on_side.redefined, on_side.touched), (false, [lake.path("a")].into()));
+    assert_eq!((on_side.redefined, on_side.marked), (false, [lake.path("a")].into()));
 }
 
 #[tokio::test]

@@ -69,9 +69,9 @@ async fn winners_are_the_net_difference_in_files() {
         lake.change(Edit::default().remove("passing").mark("y", &[0])).await.unwrap();
     })
     .await;
-    assert!(!winners.redefined && winners.delete_scopes.is_empty());
+    assert!(!winners.redefined && winners.key_scopes.is_empty() && winners.removed.is_empty());
     assert_eq!(Vec::from_iter(winners.added.iter().map(|it| name_of(&it.path))), ["z"]);
-    assert_eq!(winners.touched, [lake.path("y")].into());
+    assert_eq!(winners.marked, [lake.path("y")].into());
 }
 
 #[tokio::test]
@@ -82,16 +82,17 @@ async fn winners_come_from_manifests_whatever_the_label_says() {
         lake.commit_foreign(0, vec![lake.entry(2, "keys", keys)]);
     })
     .await;
-    assert_eq!(winners.delete_scopes, [lake.live("y").await.file.partition.clone()]);
-    assert!(!winners.redefined && winners.added.is_empty() && winners.touched.is_empty());
+    assert_eq!(winners.key_scopes, [lake.live("y").await.file.partition.clone()].into());
+    assert!(!winners.redefined && winners.added.is_empty() && winners.marked.is_empty());
 }
 
 #[tokio::test]
-async fn files_that_gain_row_ids_count_as_touched() {
+async fn files_that_gain_row_ids_count_as_removed_and_added() {
     let lake = two_regions(2).await;
     lake.set("format-version", "3").await.unwrap();
     let winners = winners_of(&lake, async || lake.append("z", 16..24, &[text("z")]).await).await;
-    assert_eq!(winners.touched, [lake.path("x"), lake.path("y")].into());
+    assert_eq!(winners.removed, [lake.path("x"), lake.path("y")].into());
+    assert_eq!(winners.added.len(), 3);
 }
 
 #[tokio::test]

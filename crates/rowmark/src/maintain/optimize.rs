@@ -9,7 +9,7 @@ use arrow::datatypes::Field;
 use itertools::Itertools;
 use rowmark_ops::compaction::{Arrangement, Choice, Compacted, Compaction, Thresholds, compact};
 use rowmark_sql::{Name, Optimize, ast};
-use rowmark_table::{Delete, LiveFile, Result};
+use rowmark_table::{LiveFile, Result};
 
 use crate::Output;
 use crate::session::Execution;
@@ -68,9 +68,9 @@ fn metrics(done: &Compacted, started_ms: i64, ended_ms: i64) -> Result<ArrayRef>
     let added = changes().flat_map(|change| &change.add).collect_vec();
     let partitions = removed.iter().map(|live| &live.file.partition).unique().count();
     let rows_before: u64 = removed.iter().map(|live| live.file.row_count).sum();
-    let rows_after: u64 = added.iter().map(|file| file.row_count).sum();
-    let is_marked =
-        |live: &&&LiveFile| live.deletes.iter().any(|it| !matches!(it, Delete::Equality(_)));
+    let moved: u64 = changes().flat_map(|it| &it.moved).map(|marks| marks.all_dead.len()).sum();
+    let rows_after = added.iter().map(|file| file.row_count).sum::<u64>() - moved;
+    let is_marked = |live: &&&LiveFile| live.positional_deletes().next().is_some();
     let vectors = record([
         ("numDeletionVectorsRemoved", count(removed.iter().filter(is_marked).count() as u64)),
         ("numDeletionVectorRowsRemoved", count(rows_before - rows_after)),

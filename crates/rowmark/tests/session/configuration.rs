@@ -152,6 +152,17 @@ macro_rules! on_both_formats {
     )+};
 }
 
+/// The same for each way of recording marks.
+macro_rules! on_every_marking_table {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            test_on!($test, v2_merge_on_read, V2_MERGE_ON_READ);
+            test_on!($test, v3_merge_on_read, V3_MERGE_ON_READ);
+            test_on!($test, delta_merge_on_read, DELTA_MERGE_ON_READ);
+        }
+    )+};
+}
+
 /// The same for Delta, with deletion vectors and without.
 macro_rules! on_delta {
     ($($test:ident),+ $(,)?) => {$(

@@ -3,8 +3,12 @@
 
 mod delta;
 mod maintenance;
+mod matrix;
+mod moved_marks;
+mod united_vectors;
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -12,9 +16,11 @@ use futures::future::BoxFuture;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark::ErrorKind;
-use rowmark_table::local_path;
+use rowmark_table::{DataFile, local_path};
 
 use crate::configuration::Configuration;
+use crate::delta_log::DeltaLog;
+use crate::iceberg_files::IcebergFiles;
 use crate::intercept::{Log, Step, intercept};
 use crate::warehouse::{Connection, Warehouse};
 
@@ -52,6 +58,8 @@ const WRITES: [&str; 8] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Moment {
+    /// It has chosen a snapshot, and starts to read that one's manifests.
+    FirstManifest,
     /// The statement has pinned its snapshot and starts to write.
     FirstFile,
     /// It has checked for other commits and is about to swap the catalog's pointer, or to add to
@@ -81,6 +89,7 @@ struct Race {
 impl Moment {
     fn has_come(self, step: Step, location: &str) -> bool {
         match self {
+            Self::FirstManifest => matches!(step, Step::Read(_)) && location.ends_with(".avro"),
             Self::FirstFile => matches!(step, Step::Create | Step::Publish),
             Self::LastFile => match step {
                 Step::Finish => location.ends_with(".metadata.json"),
@@ -135,7 +144,51 @@ impl Race {
     /// Whether a data file was written and then thrown away, since the last call.
     fn ran_again(&self) -> bool {
         let steps = self.log.take();
-        steps.iter().any(|(step, file)| *step == Step::Delete && file.ends_with(".parquet"))
+        steps.iter().any(|(step, file)| *step == Step::Delete && file.ends_with(DataFile::SUFFIX))
+    }
+
+    /// Whether a data file was read or written after the first attempt to commit, since the last
+    /// call.
+    fn worked_again(&self) -> bool {
+        let steps = self.log.take().into_iter();
+        let mut later = steps.skip_while(|(step, file)| !Moment::LastFile.has_come(*step, file));
+        later.any(|(step, file)| step != Step::Delete && file.ends_with(DataFile::SUFFIX))
+    }
+
+    fn iceberg(&self) -> IcebergFiles {
+        IcebergFiles::of(&self.warehouse, "t")
+    }
+
+    /// Makes `t` anew, with `n` at 0: ids 1 to 4 are in one file, 5 to 8 and 9 to 12 in two more,
+    /// and 1 and 5 are deleted.
+    async fn three_files(&self, using: &str) {
+        for sql in [
+            "DROP TABLE t PURGE",
+            &format!("CREATE TABLE t {using} AS SELECT id, 0L AS n FROM range(1, 5)"),
+            "INSERT INTO t SELECT id, 0 FROM range(5, 9)",
+            "INSERT INTO t SELECT id, 0 FROM range(9, 13)",
+            "DELETE FROM t WHERE id IN (1, 5)",
+        ] {
+            self.rival.run(sql).await;
+        }
+        self.log.take();
+    }
+
+    /// The ids in `t`, as a connection with nothing cached sees them.
+    async fn ids(&self) -> String {
+        let rows = self.warehouse.connect().await.try_cells("SELECT id FROM t ORDER BY id").await;
+        rows.unwrap().concat().join(" ")
+    }
+
+    /// Every file in the table's folder belongs to one of its versions.
+    async fn assert_tidy(&self, on: Configuration) {
+        let needed = match on.is_delta() {
+            true => DeltaLog::of(&self.warehouse, "t").referenced_from(0),
+            false => self.iceberg().referenced().await,
+        };
+        let mut stray = self.warehouse.files().await;
+        stray.retain(|file| !file.contains("/_delta_log/") && !needed.contains(Path::new(file)));
+        assert!(stray.is_empty(), "{on}: {stray:?}");
     }
 
     /// The files that our connection made and that are still there.

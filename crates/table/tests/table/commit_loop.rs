@@ -1,6 +1,6 @@
 //! The commit loop against a table that answers from a script.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -14,6 +14,7 @@ use self::Answer::{Look, Try};
 
 /// What the table says to the next call, which has to be of that kind.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a script is short")]
 enum Answer {
     Look(Result<History>),
     Try(Result<Attempt>),
@@ -145,6 +146,14 @@ impl Transaction for Scripted {
             Some(Look(history)) => history,
             other => panic!("looked at the table, but the script has {other:?}"),
         }
+    }
+
+    async fn deletes_of(&mut self, _: &[&LiveFile]) -> Result<HashMap<String, Vec<Delete>>> {
+        unreachable!()
+    }
+
+    async fn revise(&mut self, _: Arc<Change>) -> Result<()> {
+        unreachable!()
     }
 
     async fn attempt(&mut self) -> Result<Attempt> {

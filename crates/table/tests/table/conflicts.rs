@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use rowmark_table::{
-    Change, ColumnMetrics, DataFile, Filter, LiveFile, Partition, PartitionField, PartitionSpec,
-    Reads, ScanPlan, Transform, Type, Value, Verdict, Winners, judge,
+    Change, ColumnMetrics, DataFile, Filter, LiveFile, Operation, Partition, PartitionField,
+    PartitionSpec, Reads, ScanPlan, Transform, Type, Value, Verdict, Winners, judge,
 };
 
 fn file(path: &str, key: i64) -> Arc<DataFile> {
@@ -43,16 +43,18 @@ fn only_what_a_statement_could_have_seen_makes_it_run_again() {
     let none = Winners::default;
     for winners in [
         Winners { added: vec![file("new", 7)], ..none() },
-        Winners { touched: ["read".to_owned()].into(), ..none() },
-        Winners { delete_scopes: vec![partition(7)], ..none() },
-        Winners { delete_scopes: vec![Partition::default()], ..none() },
+        Winners { added: vec![file("read", 8)], ..none() },
+        Winners { key_scopes: [partition(7)].into(), ..none() },
+        Winners { key_scopes: [Partition::default()].into(), ..none() },
     ] {
         assert_eq!(verdicts(&winners), [Verdict::RunAgain, Verdict::Rebase], "{winners:?}");
     }
     for winners in [
         Winners { added: vec![file("new", 8)], ..none() },
-        Winners { touched: ["other".to_owned()].into(), ..none() },
-        Winners { delete_scopes: vec![partition(8)], ..none() },
+        Winners { marked: ["other".to_owned()].into(), ..none() },
+        Winners { removed: ["other".to_owned()].into(), ..none() },
+        Winners { key_scopes: [partition(8)].into(), ..none() },
+        Winners { position_scopes: [partition(8)].into(), ..none() },
     ] {
         assert_eq!(verdicts(&winners), [Verdict::Rebase; 2], "{winners:?}");
     }
@@ -64,4 +66,19 @@ fn a_new_definition_makes_even_an_insert_run_again() {
         verdicts(&Winners { redefined: true, ..Winners::default() }),
         [Verdict::RunAgain; 2]
     );
+}
+
+#[test]
+fn rows_that_died_in_a_file_that_was_seen_are_reconciled() {
+    let none = Winners::default;
+    let remove = vec![LiveFile { file: file("read", 7), deletes: Vec::new() }];
+    let compaction = Change { operation: Operation::Compact, remove, ..Change::default() };
+    for winners in [
+        Winners { marked: ["read".to_owned()].into(), ..none() },
+        Winners { removed: ["read".to_owned()].into(), ..none() },
+        Winners { position_scopes: [Partition::default()].into(), ..none() },
+    ] {
+        assert_eq!(verdicts(&winners), [Verdict::UniteVectors, Verdict::Rebase], "{winners:?}");
+        assert_eq!(judge(&Reads::default(), &compaction, &winners), Verdict::MoveMarks);
+    }
 }

@@ -7,12 +7,11 @@ use serde_json::json;
 use super::{MOMENTS, Moment, Race};
 use crate::configuration::Configuration;
 use crate::delta_log::DeltaLog;
-use crate::iceberg_files::{EQUALITY_DELETES, IcebergFiles, POSITION_DELETES};
+use crate::iceberg_files::{EQUALITY_DELETES, POSITION_DELETES};
 
 on_every_configuration!(
     a_rewrite_and_a_write_give_the_same_rows_whichever_is_overtaken,
     an_append_costs_a_compaction_no_second_run,
-    a_compaction_whose_input_gains_a_delete_runs_again,
 );
 on_both_formats!(
     of_two_compactions_the_second_finds_nothing_to_do,
@@ -44,16 +43,8 @@ impl Race {
         self.log.take();
     }
 
-    async fn ids(&self) -> String {
-        self.warehouse.connect().await.rows("SELECT id FROM t").await.join(" ")
-    }
-
     async fn data_files(&self) -> usize {
         self.rival.rows("SELECT DISTINCT _file FROM t").await.len()
-    }
-
-    fn iceberg(&self) -> IcebergFiles {
-        IcebergFiles::of(&self.warehouse, "t")
     }
 
     /// Runs `ours`, which another engine's equality delete of `key` overtakes.
@@ -113,9 +104,12 @@ async fn an_append_costs_a_compaction_no_second_run(on: Configuration) {
     }
 }
 
-async fn a_compaction_whose_input_gains_a_delete_runs_again(on: Configuration) {
-    let race = Race::new(on).await;
-    for moment in MOMENTS {
+/// A table that rewrites its files to delete rows gets no marks from a compaction either.
+#[tokio::test]
+async fn a_compaction_whose_input_is_rewritten_runs_again() {
+    let copying = [Configuration::V3_COPY_ON_WRITE, Configuration::DELTA_COPY_ON_WRITE];
+    for (on, moment) in copying.into_iter().cartesian_product(MOMENTS) {
+        let race = Race::new(on).await;
         race.two_files(on, "").await;
         race.run(COMPACT, moment, "DELETE FROM t WHERE id = 3").await;
         assert!(race.ran_again());
@@ -178,6 +172,27 @@ async fn an_equality_delete_that_follows_a_compaction_reaches_its_files() {
         race.rival.run(COMPACT).await;
         race.iceberg().delete_equal(&[5]).await;
         assert_eq!(race.ids().await, "2 3 6", "{on}");
+    }
+}
+
+/// Every read of a chore is of the one snapshot that it began with.
+#[tokio::test]
+async fn the_deletes_of_an_upsert_are_never_taken_for_dangling() {
+    let dangling = "CALL system.rewrite_data_files('t',
+        options => map('rewrite-all', 'true', 'remove-dangling-deletes', 'true'))";
+    for (on, ours) in ICEBERG.into_iter().cartesian_product([dangling, REPACK, CONVERT]) {
+        let race = Race::new(on).await;
+        race.two_files(on, "").await;
+        race.iceberg().delete_equal(&[6]).await;
+        let (files, rival) = (race.iceberg(), race.rival.clone());
+        race.overtake_with(Moment::FirstManifest, async move {
+            files.delete_equal(&[2]).await;
+            rival.run("INSERT INTO t VALUES (2, 'new')").await;
+            rival.run("UPDATE t SET p = 'new' WHERE id = 3").await;
+        });
+        race.ours.run(ours).await;
+        let rows = race.rival.rows("SELECT * FROM t").await;
+        assert_eq!(rows, ["2 new", "3 new", "5 a"], "{on}: {ours}");
     }
 }
 
