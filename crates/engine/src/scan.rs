@@ -17,6 +17,7 @@ mod position_file;
 mod projection;
 mod provider;
 mod pruning;
+mod read_ahead;
 mod resolve;
 mod row_groups;
 mod source;

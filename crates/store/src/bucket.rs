@@ -23,7 +23,6 @@ use crate::options::{self, Options, Settings};
 use crate::transport::Transport;
 pub(crate) use upload::ObjectUpload;
 
-const CONCURRENT_REQUESTS: usize = 64;
 /// Of all uploads together, unless they would take more than a sixteenth of the memory.
 const CONCURRENT_PARTS: usize = 16;
 const FIRST_PAUSE_MS: u64 = 100;
@@ -51,7 +50,6 @@ pub(crate) struct Shared {
     ids: Arc<dyn Ids>,
     memory: Arc<Memory>,
     transport: Transport,
-    requests: Semaphore,
     parts: Arc<Semaphore>,
     /// The endpoints and buckets that were seen to honour a conditional put.
     proven: Mutex<HashSet<(String, BucketName)>>,
@@ -76,8 +74,7 @@ impl Shared {
             clock: env.clock.clone(),
             ids: env.ids.clone(),
             memory: env.memory.clone(),
-            transport: Transport::default(),
-            requests: Semaphore::new(CONCURRENT_REQUESTS),
+            transport: Transport::new(),
             parts: Arc::new(Semaphore::new(parts)),
             proven: Mutex::default(),
             unfinished: parking_lot::Mutex::default(),
@@ -112,9 +109,7 @@ impl Bucket {
                 let error = error.context(format!("cannot {verb} {location}"));
                 Failure { cause: Cause::Refused, is_in_doubt, error }
             })?;
-            let permit = self.shared.requests.acquire().await;
             let outcome = send(client.store.clone()).await;
-            drop(permit);
             let cause = outcome.as_ref().err().map(Cause::of);
             let is_answer = cause != Some(Cause::Unreached);
             let has_answered = self.has_answered.fetch_or(is_answer, Ordering::Relaxed) | is_answer;

@@ -13,12 +13,20 @@ use object_store::client::{
     ReqwestConnector,
 };
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
 const MAX_REPLY_BYTES: usize = 16 << 10;
+const CONCURRENT_REQUESTS: usize = 128;
+/// A longer body is left for the caller to read, or to drop.
+pub(crate) const MAX_BODY_BYTES: u64 = 16 << 20;
 
 /// Keeps a pool of connections for each set of client options, whatever the credentials.
-#[derive(Clone, Default)]
-pub(crate) struct Transport(Arc<Mutex<HashMap<String, HttpClient>>>);
+#[derive(Clone)]
+pub(crate) struct Transport {
+    clients: Arc<Mutex<HashMap<String, HttpClient>>>,
+    turns: Arc<Semaphore>,
+}
 
 /// A reply that is no success.
 #[derive(Debug)]
@@ -31,16 +39,26 @@ pub(crate) struct Refusal {
     pub region: Option<String>,
 }
 
-#[derive(Debug)]
-struct Service(HttpClient);
+#[derive(Clone, Debug)]
+struct Service {
+    client: HttpClient,
+    turns: Arc<Semaphore>,
+}
+
+impl Transport {
+    pub fn new() -> Self {
+        Self { clients: Arc::default(), turns: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)) }
+    }
+}
 
 impl HttpConnector for Transport {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let (mut clients, key) = (self.0.lock(), format!("{options:?}"));
+        let (mut clients, key) = (self.clients.lock(), format!("{options:?}"));
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let client = HttpClient::new(Service(ReqwestConnector::default().connect(options)?));
+        let client = ReqwestConnector::default().connect(options)?;
+        let client = HttpClient::new(Service { client, turns: self.turns.clone() });
         clients.insert(key, client.clone());
         Ok(client)
     }
@@ -48,12 +66,27 @@ impl HttpConnector for Transport {
 
 #[async_trait]
 impl HttpService for Service {
+    /// In a task of its own, so that a caller that is busy elsewhere holds no turn and no socket.
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let response = self.0.execute(request).await?;
-        if response.status().is_success() {
-            return Ok(response);
+        let mut task = JoinSet::new();
+        task.spawn(self.clone().exchange(request));
+        let ended = task.join_next().await.and_then(Result::ok);
+        let cut_short = || std::io::Error::other("the request was cut short");
+        ended.unwrap_or_else(|| Err(HttpError::new(HttpErrorKind::Unknown, cut_short())))
+    }
+}
+
+impl Service {
+    async fn exchange(self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let _turn = self.turns.acquire().await;
+        let (head, body) = self.client.execute(request).await?.into_parts();
+        let header = |name: &str| head.headers.get(name)?.to_str().ok();
+        if head.status.is_success() {
+            let length = header("content-length").and_then(|it| it.parse().ok());
+            let body =
+                if length > Some(MAX_BODY_BYTES) { body } else { body.bytes().await?.into() };
+            return Ok(HttpResponse::from_parts(head, body));
         }
-        let (head, body) = response.into_parts();
         let (mut chunks, mut reply) = (body.bytes_stream(), Vec::new());
         while reply.len() < MAX_REPLY_BYTES
             && let Some(Ok(chunk)) = chunks.next().await
@@ -61,7 +94,6 @@ impl HttpService for Service {
             reply.extend_from_slice(&chunk);
         }
         let reply = String::from_utf8_lossy(&reply);
-        let header = |name: &str| head.headers.get(name)?.to_str().ok();
         let code = element(&reply, "Code").or(header("x-ms-error-code")).or(oauth_error(&reply));
         let refusal = Refusal {
             status: head.status.as_u16(),

@@ -27,6 +27,7 @@ use rowmark_table::{ArrowFlavor, Delete, Environment, Error, Filter, LiveFile, R
 use super::columns::Column;
 use super::equality::EqualityIndex;
 use super::naming::Naming;
+use super::read_ahead::read_run;
 use super::split::SplitReader;
 use crate::Progress;
 
@@ -79,6 +80,7 @@ pub(super) struct ScanCounters {
 #[derive(Clone)]
 struct ScanSource {
     scan: Arc<Scan>,
+    tasks: usize,
     schema: TableSchema,
     counters: ScanCounters,
     metrics: ExecutionPlanMetricsSet,
@@ -100,7 +102,8 @@ impl Scan {
             rows_masked: counter("rows_masked"),
         };
         let schema = TableSchema::from(self.output_schema.clone());
-        let source = ScanSource { scan: Arc::new(self), schema, counters, metrics };
+        let source =
+            ScanSource { scan: Arc::new(self), tasks: groups.len(), schema, counters, metrics };
         // DataFusion wants a store here, but every read goes through the scan's own storage.
         let config =
             FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
@@ -114,6 +117,9 @@ impl Scan {
     fn file_groups(&self, tasks: u64) -> Vec<FileGroup> {
         let total: u64 = self.files.iter().map(|(_, live)| live.file.size).sum();
         let tasks = tasks.min(total / MIN_SPLIT_BYTES).max(1);
+        if self.reads_ahead() {
+            return self.runs(tasks);
+        }
         let split_bytes = (total / (tasks * SPLITS_PER_TASK)).max(MIN_SPLIT_BYTES);
         let mut groups = vec![Vec::new(); tasks as usize];
         let mut bytes_before = 0;
@@ -178,9 +184,14 @@ impl FileSource for ScanSource {
 
 impl FileOpener for ScanSource {
     fn open(&self, split: PartitionedFile) -> DataFusionResult<FileOpenFuture> {
+        let (start, end) = split.range();
+        if self.scan.reads_ahead() {
+            let batches =
+                read_run(self.scan.clone(), self.counters.clone(), start..end, self.tasks);
+            return Ok(std::future::ready(Ok(batches.map_err(to_datafusion).boxed())).boxed());
+        }
         let index =
             split.path().as_ref().parse().map_err(|error| to_datafusion(Error::internal(error)))?;
-        let (start, end) = split.range();
         let reader = SplitReader::open(self.scan.clone(), self.counters.clone(), index, start..end);
         Ok(async move {
             let batches = futures::stream::try_unfold(

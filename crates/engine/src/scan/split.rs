@@ -25,7 +25,7 @@ use super::source::{Condition, Scan, ScanCounters};
 use crate::arrays::batch_of;
 
 pub(super) struct SplitReader {
-    split: Split,
+    split: Arc<Split>,
     groups: VecDeque<GroupPlan>,
     fetching: Option<Fetch>,
 }
@@ -81,11 +81,10 @@ impl SplitReader {
                 Some(rows) => rows.clone(),
                 None => dead_rows(&scan.env, live).await?,
             };
-            deleted_keys =
-                scan.equality.keys_for(live, &scan.env, &scan.naming, &scan.flavor).await?;
+            deleted_keys = scan.equality.keys_for(live, &scan, &mut dead).await?;
         }
         Ok(Self {
-            split: Split { scan, counters, file, dead, deleted_keys },
+            split: Arc::new(Split { scan, counters, file, dead, deleted_keys }),
             groups,
             fetching: None,
         })
@@ -98,10 +97,32 @@ impl SplitReader {
             {
                 return Ok(Some(batch));
             }
-            self.fetching = None;
-            let Some(group) = self.groups.pop_front() else { return Ok(None) };
-            self.fetching = Some(self.split.start(group).await?);
+            if !self.start_next().await? {
+                return Ok(None);
+            }
         }
+    }
+
+    /// Does all the reading for the next row group, if there is one.
+    pub(super) async fn start_next(&mut self) -> Result<bool> {
+        self.fetching = None;
+        let Some(group) = self.groups.pop_front() else { return Ok(false) };
+        self.fetching = Some(self.split.start(group).await?);
+        Ok(true)
+    }
+
+    pub(super) fn by_row_group(self) -> impl Iterator<Item = Self> {
+        let Self { split, groups, .. } = self;
+        let alone =
+            move |group| Self { split: split.clone(), groups: [group].into(), fetching: None };
+        groups.into_iter().map(alone)
+    }
+
+    /// Of the row groups not yet started, with all of their columns.
+    pub(super) fn stored_bytes(&self) -> usize {
+        let metadata = self.split.file.footer.metadata();
+        let chunks = self.groups.iter().flat_map(|it| metadata.row_group(it.index).columns());
+        chunks.map(|chunk| chunk.compressed_size().max(0) as usize).fold(0, usize::saturating_add)
     }
 }
 

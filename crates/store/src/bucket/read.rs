@@ -10,6 +10,7 @@ use rowmark_table::{Error, Result};
 
 use super::Bucket;
 use crate::address::Address;
+use crate::transport::MAX_BODY_BYTES;
 
 /// Reading this much in vain takes less time than one more request.
 const MAX_GAP: u64 = 512 << 10;
@@ -29,7 +30,7 @@ impl Bucket {
         let get = self.request("read", file.location, |store| async move {
             let reply = store.get(&file.key).await?;
             let size = reply.meta.size;
-            Ok((size, if size <= 2 * PIECE_BYTES { Some(reply.bytes().await?) } else { None }))
+            Ok((size, if size <= MAX_BODY_BYTES { Some(reply.bytes().await?) } else { None }))
         });
         match get.await? {
             (_, Some(content)) => Ok(content),
