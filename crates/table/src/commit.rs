@@ -70,10 +70,6 @@ pub async fn commit(
                 return Ok(Committed { change, bytes_written, deletes, retries, reconciliations });
             }
             Ok(None) => staging.discard().await,
-            Err(error) if std::env::var("PLANTED").is_ok_and(|it| it == "unknown") => {
-                staging.discard().await;
-                return Err(error);
-            } // PLANTED
             // The table may name our files by now.
             Err(error) if error.kind() == ErrorKind::CommitUnknown => return Err(error),
             Err(error) => {
@@ -127,10 +123,6 @@ impl Committer<'_> {
         let mut history = run.transaction.catch_up().await;
         loop {
             let holds = match history {
-                Ok(History::Ours) if std::env::var("PLANTED").is_ok_and(|it| it == "own") => {
-                    doubt.unanswered = None;
-                    false
-                } // PLANTED
                 Ok(History::Ours) => return Ok(Some((run.change, run.transaction.tally()))),
                 Ok(History::Unmoved) => true,
                 Ok(History::Moved(winners)) => {

@@ -62,9 +62,6 @@ fn keeps_nothing_of_dead_rows(change: &Change) -> bool {
 /// Our marks for the file as it is on the head, unless it has gone.
 fn on_top_of(fate: &Fate, ours: &Marks) -> Option<Marks> {
     let mut all_dead = fate.dead.as_ref().clone();
-    if std::env::var("PLANTED").is_ok_and(|it| it == "union") {
-        all_dead = ours.all_dead.clone();
-    } // PLANTED
     all_dead.unite(&ours.newly_dead);
     Some(Marks {
         file: fate.now.clone()?,
