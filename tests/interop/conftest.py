@@ -9,7 +9,9 @@ from duckdb import DuckDBPyConnection
 from pyiceberg.catalog.sql import SqlCatalog
 from pyspark import SparkContext
 
+from harness.catalogs import RestLake, server
 from harness.delta.lake import DeltaLake
+from harness.gateway import Gateway
 from harness.lake import MODES, Lake
 from harness.readers import open_duckdb, open_pyiceberg
 from harness.rowmark import Rowmark
@@ -88,3 +90,9 @@ def version(request: pytest.FixtureRequest) -> int:
 def mode(request: pytest.FixtureRequest) -> str:
     """Runs a test in each write mode."""
     return str(request.param)
+
+
+@pytest.fixture
+def rest(tmp_path: Path) -> Iterator[RestLake]:
+    with Gateway(server("REST")) as gateway:
+        yield RestLake(tmp_path, gateway)

@@ -116,10 +116,11 @@ async fn drop_with_contents(
     namespace: &[String],
     case: NameCase,
 ) -> Result<()> {
+    let tables = catalog.list_tables(namespace, case).await?;
     for inner in catalog.list_namespaces(namespace, case).await? {
         Box::pin(drop_with_contents(catalog, &inner, case)).await?;
     }
-    for table in catalog.list_tables(namespace, case).await? {
+    for table in tables {
         catalog.drop_table(&table, false, case).await?;
     }
     // A namespace that only its contents implied has gone with them.

@@ -184,21 +184,16 @@ fn choose(value: &str, yes: &str, no: &str) -> Result<bool> {
     }
 }
 
-/// Whole megabytes or gigabytes, as in `512MB` or `2g`.
 fn memory_size(value: &str) -> Result<u64> {
-    let text = value.trim().to_ascii_lowercase();
-    let (count, unit) =
-        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = match unit.trim() {
-        "m" | "mb" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gib" => Some(1 << 30),
-        _ => None,
-    };
-    let bytes = unit.and_then(|unit| count.parse::<u64>().ok()?.checked_mul(unit));
-    bytes.filter(|bytes| *bytes >= MIN_SORT_MEMORY).ok_or_else(|| {
-        Error::invalid(format!("'{value}' is not a size of {}MB or more", MIN_SORT_MEMORY >> 20))
+    crate::memory_limit::bytes_in(value).filter(|bytes| *bytes >= MIN_SORT_MEMORY).ok_or_else(
+        || {
+            Error::invalid(format!(
+                "'{value}' is not a size of {}MB or more",
+                MIN_SORT_MEMORY >> 20
+            ))
             .with_hint("write it as in '512MB' or '2GB'")
-    })
+        },
+    )
 }
 
 /// The zone as Arrow spells it. Java also writes offsets as `Z`, `+8` and `GMT+08:00`.

@@ -93,8 +93,23 @@ impl RestTable {
         Ok(Some(Request { token: self.token.lock().clone(), ..request }))
     }
 
-    async fn has_left(&self, base: Option<&MetadataFile>) -> bool {
-        self.current().await.is_ok_and(|now| now.as_deref() != base.map(MetadataFile::location))
+    /// What a refusal with this status means. An error says that nothing can have changed.
+    async fn refused(&self, base: Option<&MetadataFile>, reply: &Reply) -> Result<Attempt> {
+        let is_conflict = reply.status == StatusCode::CONFLICT;
+        // A new table's name can also be taken by a view, which no new attempt would find.
+        if (is_conflict && base.is_some()) || reply.status == StatusCode::TOO_MANY_REQUESTS {
+            return Ok(Attempt::Lost);
+        }
+        // No requirement covers the format version, the sequence number or an expired snapshot.
+        // An update that they have overtaken is merely invalid to some catalogs.
+        match self.current().await {
+            Ok(now) if now.as_deref() != base.map(MetadataFile::location) => Ok(Attempt::Lost),
+            Err(_) if is_conflict => Ok(Attempt::Lost),
+            _ => {
+                let table = self.catalog.profile.label(&self.name);
+                Err(reply.error().context(format!("cannot commit to {table}")))
+            }
+        }
     }
 }
 
@@ -140,22 +155,10 @@ impl MetadataStore for RestTable {
             }
             reply => reply?,
         };
-        if !reply.is_refusal() {
-            return Ok(reply
-                .json::<Acknowledgement>()
-                .map_or_else(Attempt::Unknown, |_| Attempt::Committed));
+        if reply.is_refusal() {
+            return self.refused(base, &reply).await;
         }
-        match reply.status {
-            // A name can also be taken by a view, which no new attempt would find.
-            StatusCode::CONFLICT if base.is_some() => Ok(Attempt::Lost),
-            StatusCode::TOO_MANY_REQUESTS => Ok(Attempt::Lost),
-            // No requirement covers the format version, the sequence number or an expired snapshot.
-            // An update that they have overtaken is merely invalid to some catalogs.
-            _ if self.has_left(base).await => Ok(Attempt::Lost),
-            _ => Err(reply
-                .error()
-                .context(format!("cannot commit to {}", self.catalog.profile.label(&self.name)))),
-        }
+        Ok(reply.json::<Acknowledgement>().map_or_else(Attempt::Unknown, |_| Attempt::Committed))
     }
 }
 
