@@ -120,6 +120,22 @@ def test_rowmark_and_pyiceberg_take_turns_on_tables_in_s3(database):
     assert {name.split("/")[0] for name in database.s3.sizes()} == {"theirs"}
 
 
+def test_rowmark_and_the_jdbc_catalog_behind_the_rest_server_take_turns(rest):
+    keys = {"type": "sql", "uri": server("POSTGRES"), "catalog-name": "served"}
+    direct = connect(rest.folder, keys | {"warehouse": rest.s3.url}, rest.s3.properties)
+    rest.create_counters()
+    direct.run(
+        f"DELETE FROM {rest.t} WHERE id = 0", f"CREATE TABLE {rest.t}2 AS SELECT * FROM {rest.t}"
+    )
+    rest.rowmark.run(f"UPDATE {rest.t}2 SET n = 1")
+    assert rest.rows() == [(1, 0), (2, 0)]
+    assert sorted(direct.rows(f"SELECT * FROM {rest.t}2")) == [(1, 1), (2, 1)]
+
+    # A table that two catalogs list is not in its own way.
+    direct.config += f'\n[catalogs.again]\ntype = "rest"\nuri = "{server("REST")}"'
+    assert direct.rows(f"CALL system.remove_orphan_files('{rest.t}')") == []
+
+
 def test_a_delta_table_is_listed_where_other_engines_do_not_look(database):
     database.rowmark.run(COUNTERS)
     assert database.columns("rowmark_delta_tables") == set()
@@ -171,6 +187,22 @@ def test_writers_that_start_on_a_new_database_together_lose_nothing(database):
         list(pool.map(lambda _: database.connect({}).run(*statements), range(4)))
     with database.pyiceberg() as pyiceberg:
         assert rows_of(pyiceberg.load_table("default.t")) == [(0, 12), (1, 12), (2, 12)]
+
+
+def test_a_serialization_failure_is_a_lost_race(database):
+    database.rowmark.run(COUNTERS)
+    # A sequence is not rolled back, so only the first swap fails.
+    query(
+        database.uri,
+        """CREATE SEQUENCE swaps;
+        CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('swaps') = 1 THEN RAISE serialization_failure; END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER fail_once BEFORE UPDATE ON iceberg_tables
+        FOR EACH ROW EXECUTE FUNCTION fail_once()""",
+    )
+    assert database.rowmark.rows("UPDATE t SET n = n + 1", "SELECT sum(n) FROM t") == [(3,)]
 
 
 @pytest.mark.parametrize(("after_it_ran", "sent"), [(True, 1), (False, 2)])

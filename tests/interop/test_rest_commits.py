@@ -92,6 +92,15 @@ def test_a_commit_that_did_not_arrive_is_sent_again_unchanged(counters, response
     assert counters.rows() == ONCE
 
 
+@pytest.mark.parametrize("status", [409, 429])
+def test_a_commit_that_is_always_put_off_fails_in_the_catalogs_words(counters, status):
+    counters.gateway.on_commits(*[lambda _: refusal(status, "frozen for the audit")] * 20)
+    with pytest.raises(RowmarkError, match="frozen for the audit"):
+        increment(counters)
+    assert len(counters.gateway.commits()) == 9
+    assert counters.rows() == [(0, 0), (1, 0), (2, 0)]
+
+
 def test_a_commit_that_never_gets_an_answer_is_unknown_and_can_still_be_applied(counters):
     counters.gateway.on_commits(*[lambda _: refusal(503)] * 20)
     with pytest.raises(RowmarkError, match="may or may not have happened"):

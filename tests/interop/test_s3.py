@@ -7,9 +7,10 @@ import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.fs import LocalFileSystem
 from pyiceberg.catalog.sql import SqlCatalog
 
-from harness.rowmark import RowmarkError
+from harness.rowmark import Rowmark, RowmarkError
 from harness.stores import RealS3, Script
 
 USING = {
@@ -95,6 +96,29 @@ def test_delta_rs_and_rowmark_take_turns_through_checkpoints(s3, tmp_path):
     deltalake.DeltaTable(url, storage_options=s3.variables).delete("id = 9")
     script.run(f"UPDATE delta.`{url}` SET id = -id WHERE id = 8")
     assert peer_rows(script, s3, "delta", ["id"]) == [(-8,), (4,), (5,), (6,), (7,)]
+
+
+@pytest.mark.parametrize("is_on_disk", [True, False], ids=["disk", "s3"])
+def test_a_table_that_is_built_again_with_the_same_file_names_is_read_anew(
+    s3, tmp_path, monkeypatch, is_on_disk
+):
+    for name, value in s3.variables.items():
+        monkeypatch.setenv(name, value)
+    files, path = (LocalFileSystem(), str(tmp_path / "t")) if is_on_disk else (s3.files, s3.path)
+    location = path if is_on_disk else s3.url
+
+    def export(ids):
+        files.create_dir(path)
+        files.delete_dir_contents(path)
+        pq.write_table(pa.table({"id": ids}), f"{path}/part-0.parquet", filesystem=files)
+        deltalake.convert_to_deltalake(location, storage_options=s3.variables)
+
+    with closing(Rowmark(tmp_path / "warehouse")) as rowmark:
+        export([1, 2, 3])
+        assert rowmark.sql(f"SELECT sum(id) AS n FROM delta.`{location}`") == [{"n": 6}]
+        export([2, 3, 4])
+        rowmark.sql(f"DELETE FROM delta.`{location}` WHERE id = 4")
+        assert rowmark.sql(f"SELECT * FROM delta.`{location}`") == [{"id": 2}, {"id": 3}]
 
 
 def test_a_long_file_goes_up_in_parts_and_is_read_ahead_in_order(script, s3):

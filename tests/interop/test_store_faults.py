@@ -215,7 +215,7 @@ def test_a_commit_that_cannot_be_confirmed_is_unknown_and_keeps_its_files(store,
         return Reply(0)
 
     store.answer = answer
-    with pytest.raises(RowmarkError, match="may or may not|unknown|cannot tell"):
+    with pytest.raises(RowmarkError, match="may or may not have happened"):
         script.run("INSERT INTO t VALUES (9)")
     assert delta_rs_ids(store, tmp_path) == [0, 1, 2, 3, 9]
 
@@ -234,6 +234,15 @@ def test_no_delta_log_is_written_to_a_store_that_ignores_conditions(store, tmp_p
     assert store.objects == before
     iceberg = f"CREATE TABLE i LOCATION '{ROOTS[cloud]}/i' AS SELECT * FROM t"
     assert script.rows(iceberg, "SELECT count(*) FROM i") == [(3,)]
+
+
+@pytest.mark.parametrize("reply", [refusal(501, "NotImplemented"), refusal(412, "")])
+def test_a_store_that_refuses_every_condition_fails_at_once(store, tmp_path, reply):
+    store.answer = lambda it: reply if it.headers["If-None-Match"] else store.serve(it)
+    with pytest.raises(RowmarkError, match=r"does not honour conditional puts|answered 412"):
+        connect(store, tmp_path).run(create())
+    assert store.objects == {}
+    assert sum(bool(request.headers["If-None-Match"]) for request in store.requests) == 1
 
 
 def test_an_upload_that_fails_is_aborted(store, tmp_path):
@@ -276,21 +285,27 @@ def test_no_secret_is_shown(store, tmp_path, cloud):
     assert any(SECRET in request.credential for request in store.requests)
     assert SECRET not in str(shown) + str(store.objects)
 
-    for method in ("GET", "PUT", "POST", "DELETE"):
-        for status in (0, 403, 404, 500):
+    # A clean-up reads, lists, commits and deletes.
+    deletes = "DELETE" if cloud == "gcs" else "POST"
+    faults = [("GET", 403), ("GET", 404), ("PUT", 500), (deletes, 403), (deletes, 0)]
+    for method, status in faults:
 
-            def answer(request, method=method, status=status):
-                echo = f"{request.credential} is wrong in {request.query} {request.headers.items()}"
-                is_hit = request.method == method
-                return refusal(status, "Refused", echo) if is_hit else store.serve(request)
+        def answer(request, method=method, status=status):
+            echo = f"{request.credential} is wrong in {request.query} {request.headers.items()}"
+            is_hit = request.method == method
+            return refusal(status, "Refused", echo) if is_hit else store.serve(request)
 
-            store.answer, store.objects["t/orphan"] = answer, b"x"
-            try:
-                said = str(script.run("VACUUM t"))
-            except RowmarkError as error:
-                said = str(error)
-                assert status != 403 or "403 Refused: *** is wrong" in said
-            assert SECRET not in said
+        store.answer, store.objects["t/orphan"] = answer, b"x"
+        with pytest.raises(RowmarkError) as said:
+            script.run("VACUUM t")
+        assert SECRET not in str(said.value)
+        assert status in (0, 404) or f"{status} Refused: *** is wrong" in str(said.value)
+
+
+def test_a_folder_that_azure_also_has_as_a_blob_is_read_as_a_folder(store, tmp_path):
+    store.objects |= {"j": b"", "j/day=1": b"", "j/day=1/a.json": b'{"id": 7}'}
+    query = f"SELECT id, day FROM json.`{ROOTS['azure']}/j`"
+    assert connect(store, tmp_path, "azure").rows(query) == [(7, 1)]
 
 
 @pytest.mark.parametrize("using", FORMATS)
@@ -311,11 +326,12 @@ def test_requests_stay_few(store, tmp_path, using):
     script.run("DELETE FROM t WHERE p > 0")
     requests = count(*clean_up)
     assert requests["POST"] + requests["DELETE"] <= 5
+    assert requests["HEAD"] == 0
     assert len([key for key in store.objects if re.search(r"p=\d+/.*parquet", key)]) == 1
 
 
 def test_a_scan_waits_for_several_files_at_once(store, tmp_path):
-    script = connect(store, tmp_path)
+    script = connect(store, tmp_path, cache_size="0")
     script.run(
         f"CREATE TABLE t PARTITIONED BY (p) LOCATION '{ROOTS['s3']}/t'"
         " AS SELECT id, id % 8 AS p FROM range(80)"

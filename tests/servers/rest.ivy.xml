@@ -11,6 +11,6 @@
     <dependency org="org.apache.iceberg" name="iceberg-aws-bundle" rev="1.12.0"/>
     <dependency org="org.eclipse.jetty" name="jetty-xml" rev="12.1.15"/>
     <dependency org="org.eclipse.jetty.ee10" name="jetty-ee10-servlet" rev="12.1.15"/>
-    <dependency org="org.xerial" name="sqlite-jdbc" rev="3.53.4.0"/>
+    <dependency org="org.postgresql" name="postgresql" rev="42.7.15"/>
   </dependencies>
 </ivy-module>

@@ -8,7 +8,6 @@
       <Arg>
         <Map>
           <Entry><Item>uri</Item><Item><Property name="uri"/></Item></Entry>
-          <Entry><Item>clients</Item><Item>1</Item></Entry>
           <Entry><Item>jdbc.schema-version</Item><Item>V1</Item></Entry>
           <Entry><Item>warehouse</Item><Item><Property name="warehouse"/></Item></Entry>
           <Entry><Item>io-impl</Item><Item>org.apache.iceberg.aws.s3.S3FileIO</Item></Entry>

@@ -1,9 +1,10 @@
-"""Apache Iceberg's own REST catalog servlet, over its JDBC catalog. Its tables lie in S3."""
+"""Apache Iceberg's own REST catalog servlet, over a JDBC catalog in PostgreSQL and S3."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from process import HOST, free_port, is_listening, running
 
@@ -13,13 +14,15 @@ JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 @contextmanager
 def serve(peers: Path, folder: Path, variables: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    if "ROWMARK_TEST_S3_ENDPOINT" not in variables:
-        raise SystemExit("the server rest needs the server s3")
+    if not {"ROWMARK_TEST_S3_ENDPOINT", "ROWMARK_TEST_POSTGRES"} <= variables.keys():
+        raise SystemExit("the server rest needs the servers s3 and postgres")
+    database = urlsplit(variables["ROWMARK_TEST_POSTGRES"])
+    login = f"user={database.username}&password={database.password}"
     port, warehouse = free_port(), f"s3://{variables['ROWMARK_TEST_S3_BUCKET']}/rest"
     properties = {
         "host": HOST,
         "port": port,
-        "uri": f"jdbc:sqlite:{folder}/catalog.db?synchronous=OFF",
+        "uri": f"jdbc:postgresql://{HOST}:{database.port}{database.path}?{login}",
         "warehouse": warehouse,
         "endpoint": variables["ROWMARK_TEST_S3_ENDPOINT"],
         "key": variables["ROWMARK_TEST_S3_ACCESS_KEY"],

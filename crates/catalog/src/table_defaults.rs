@@ -7,6 +7,8 @@ use rowmark_table::{TableDefinition, WriteMode};
 use crate::Format;
 use crate::config::{Properties, with_prefix};
 
+const WRITE_MODES: [&str; 3] = ["write.delete.mode", "write.update.mode", "write.merge.mode"];
+
 /// The first Delta protocol that has deletion vectors.
 const VECTOR_PROTOCOL: [(&str, i32); 2] =
     [("delta.minReaderVersion", 3), ("delta.minWriterVersion", 7)];
@@ -46,6 +48,11 @@ impl TableDefaults {
                 let applies = |key: &String| match format {
                     Format::Delta => {
                         key.starts_with("delta.") && delta_property(given, key).is_none()
+                    }
+                    Format::Iceberg
+                        if is_version_1(given) && WRITE_MODES.contains(&key.as_str()) =>
+                    {
+                        false
                     }
                     Format::Iceberg => !key.starts_with("delta.") && !given.contains_key(key),
                 };
@@ -91,11 +98,9 @@ fn defaults(format: Format, given: &Properties) -> Vec<TableDefault> {
     match format {
         Format::Iceberg => {
             defaults.push(default(FORMAT_VERSION, &3, &2));
-            if given.get(FORMAT_VERSION).is_none_or(|version| version.parse() != Ok(1)) {
-                defaults.extend(["delete", "update", "merge"].map(|operation| {
-                    let key = format!("write.{operation}.mode");
-                    default(&key, &WriteMode::MergeOnRead, &WriteMode::CopyOnWrite)
-                }));
+            if !is_version_1(given) {
+                let (marks, copies) = (WriteMode::MergeOnRead, WriteMode::CopyOnWrite);
+                defaults.extend(WRITE_MODES.map(|key| default(key, &marks, &copies)));
             }
             defaults.retain(|default| !given.contains_key(&default.key));
         }
@@ -110,6 +115,11 @@ fn defaults(format: Format, given: &Properties) -> Vec<TableDefault> {
         }
     }
     defaults
+}
+
+/// Such a table has only one write mode.
+fn is_version_1(properties: &Properties) -> bool {
+    properties.get(FORMAT_VERSION).is_some_and(|version| version.parse() == Ok(1))
 }
 
 /// Delta's own keys ignore case.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowmark_table::{Error, Result};
+use rowmark_table::{Error, Result, limits};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -176,6 +176,10 @@ impl Actions {
     }
 
     pub fn read_lines(&mut self, json: &[u8]) -> Result<()> {
+        if json.len() as u64 > limits::LOG_LINE.most {
+            let mut lines = json.split(|byte| *byte == b'\n');
+            lines.try_for_each(|line| limits::LOG_LINE.check(line.len() as u64, &self.source))?;
+        }
         for line in serde_json::Deserializer::from_slice(json).into_iter() {
             let line: Line = line.map_err(|error| unreadable(&self.source, &error))?;
             self.info = self.info.take().or(line.commit_info);

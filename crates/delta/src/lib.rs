@@ -23,6 +23,7 @@ mod view;
 
 pub use purge::Purge;
 pub use table::{Registration, is_table, open_table, stage_table};
+pub use vector::Descriptor;
 
 use rowmark_table::{Error, Result};
 

@@ -74,6 +74,26 @@ impl Log {
         Ok(Listing::of(files))
     }
 
+    /// Gives `read` a listing of the whole log. Any writer may cut off the log's beginning
+    /// meanwhile, so a file that is missing shows damage only if the log still begins as it did.
+    pub async fn despite_trimming<T, F: Future<Output = Result<T>>>(
+        &self,
+        read: impl Fn(Arc<Listing>) -> F,
+    ) -> Result<T> {
+        let mut listing = Arc::new(self.list(0).await?);
+        loop {
+            let error = match read(listing.clone()).await {
+                Err(error) if is_damage(&error) => error,
+                outcome => return outcome,
+            };
+            let now = self.list(0).await?;
+            if now.beginning() == listing.beginning() {
+                return Err(error);
+            }
+            listing = Arc::new(now);
+        }
+    }
+
     /// Asks for the commit by its name, since a listing can miss a file.
     pub async fn commit_content(&self, version: i64) -> Result<Option<Bytes>> {
         match self.env.storage.read(&self.commit_location(version)).await {

@@ -7,7 +7,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, ParquetMetaDataReader};
-use rowmark_table::{DataFile, Environment, Error, Filter, LiveFile, Match, Result, ScanPlan};
+use rowmark_table::{
+    DataFile, Environment, Error, Filter, LiveFile, Match, Result, ScanPlan, limits,
+};
 
 use crate::blocking;
 use crate::definition::Definition;
@@ -83,6 +85,7 @@ pub(crate) async fn rows_in_footer(location: &str, size: u64, env: &Environment)
     let load = async {
         let tail = read_before(size, FOOTER_SIZE).await?;
         let tail = FooterTail::try_from(&tail[..]).map_err(|it| Error::corrupt(location, it))?;
+        limits::PARQUET_FOOTER.check(tail.metadata_length() as u64, location)?;
         let footer = read_before(size - FOOTER_SIZE as u64, tail.metadata_length()).await?;
         let rows = crate::decoding(location, move || {
             let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rowmark_table::{Delete, Error, Marks, Result, RowSet};
+use rowmark_table::{Delete, Error, Marks, Result, RowSet, limits};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -18,7 +18,7 @@ const ENCODED_UUID_LENGTH: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Descriptor {
+pub struct Descriptor {
     pub storage_type: String,
     pub path_or_inline_dv: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +74,8 @@ impl Descriptor {
 
     fn inline_rows(&self, source: &str) -> Result<RowSet> {
         let corrupt = |fault: String| Error::corrupt(source, format!("a deletion vector {fault}"));
+        let size = u64::from(self.size_in_bytes).max(self.path_or_inline_dv.len() as u64 / 5 * 4);
+        limits::INLINE_VECTOR.check(size, source)?;
         let padded = z85::decode(&self.path_or_inline_dv)
             .map_err(|error| corrupt(format!("cannot be decoded: {error}")))?;
         let body = padded.get(..self.size_in_bytes as usize);

@@ -165,12 +165,22 @@ impl Statement<'_> {
             }
         };
         let planning = started.elapsed();
-        let mut change = apply::apply(&run, &plan).await?;
+        let target = &plan.target;
+        let changes_rows =
+            matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge);
+        let change = apply::apply(&run, &plan).await;
+        if changes_rows {
+            // It explains any other error too.
+            target.table.check_addresses()?;
+        }
+        let mut change = change?;
         change.work.planning = planning;
 
-        let target = &plan.target;
-        if matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge) {
+        if changes_rows {
             target.table.skip_if_unplanned().await?;
+        }
+        if run.reads_by_another_name(&target.table).await {
+            target.table.note_metadata_read();
         }
         let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
         let reads = target.table.reads(self.write.is_row_local());

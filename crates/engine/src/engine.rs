@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use datafusion::execution::SessionState;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use futures::stream::BoxStream;
@@ -18,6 +18,7 @@ use rowmark_table::{
 
 use crate::dml::{self, Write};
 use crate::run::Run;
+use crate::spill::{self, SpillRule};
 use crate::{Context, Explained, Settings};
 
 /// Runs statements under one set of settings.
@@ -68,7 +69,13 @@ pub trait Drafter: Send + Sync {
 
 impl Engine {
     pub fn new(env: Environment, settings: Settings) -> Result<Self> {
-        let state = rowmark_spark::session_state(&settings.semantics, execution_config())?;
+        let tasks = spill::tasks(&env.memory);
+        let config = execution_config().with_target_partitions(tasks);
+        let state = rowmark_spark::session_state(&settings.semantics, config)?;
+        let state = SessionStateBuilder::new_from_existing(state)
+            .with_runtime_env(spill::runtime(&env.memory, tasks).map_err(from_datafusion)?)
+            .with_physical_optimizer_rule(Arc::new(SpillRule(env.memory.clone())))
+            .build();
         Ok(Self { env, settings, state })
     }
 

@@ -13,14 +13,17 @@ mod parquet_bounds;
 mod progress;
 mod run;
 mod scan;
+mod spill;
+mod stack;
 mod upkeep;
 mod write;
 
 pub use context::{Context, Resolver, Settings, Source, View};
-pub use dml::{Rewrite, RowOrder};
+pub use dml::{Rewrite, Rewritten, RowOrder};
 pub use engine::{Drafter, Engine, Rows, WriteReport};
 pub use explain::Explained;
 pub use files::{FileFormat, Files};
 pub use progress::{Progress, ProgressCounts};
 pub use rowmark_spark::Semantics;
+pub use stack::with_planning_stack;
 pub use upkeep::{Chore, Upkeep};

@@ -12,17 +12,17 @@ use datafusion::physical_plan::{ExecutionPlan, collect};
 use rowmark_spark::{Planner, Relation, Relations, StructMatch, from_datafusion};
 use rowmark_sql::ast::{self, Spanned};
 use rowmark_sql::{Name, place_of};
+use rowmark_table::limits::VIEW_DEPTH;
 use rowmark_table::{
-    ArrowFlavor, AsOf, Environment, Error, Field, Result, Snapshot, Storage, Table, Type, Value,
-    values_of,
+    ArrowFlavor, AsOf, Environment, Error, Field, Reservation, Result, Snapshot, Storage, Table,
+    Type, Value, lies_within, values_of,
 };
 use tokio::sync::Mutex;
 
 use crate::scan::{FileCounts, Listing, Pinned, Provider};
-use crate::{Context, Engine, Resolver, Settings, Source, View, metadata_tables};
-
-/// Views may be built on views, but one that is built on itself would never end.
-const MAX_VIEW_DEPTH: usize = 32;
+use crate::{
+    Context, Engine, Resolver, Settings, Source, View, metadata_tables, with_planning_stack,
+};
 
 pub(crate) struct Run<'a> {
     pub(crate) settings: &'a Settings,
@@ -31,6 +31,7 @@ pub(crate) struct Run<'a> {
     pub(crate) state: SessionState,
     /// Every mention of a table, in views and subqueries too, sees the same snapshot.
     pinned: Mutex<HashMap<(String, AsOf), Arc<Pinned>>>,
+    held: parking_lot::Mutex<Vec<Reservation>>,
 }
 
 /// Resolves the names of the statement, or of one view within it.
@@ -48,7 +49,13 @@ impl<'a> Run<'a> {
         let now = arrow::temporal_conversions::timestamp_ms_to_datetime(engine.env.clock.now_ms());
         state.execution_props_mut().query_execution_start_time = now.map(|now| now.and_utc());
         let env = Environment { storage, ..engine.env.clone() };
-        Self { settings: &engine.settings, context, env, state, pinned: Mutex::default() }
+        let (pinned, held) = Default::default();
+        Self { settings: &engine.settings, context, env, state, pinned, held }
+    }
+
+    /// Keeps memory reserved until the run ends.
+    pub(crate) fn hold(&self, reservation: Reservation) {
+        self.held.lock().push(reservation);
     }
 
     pub(crate) fn planner(&self) -> Planner<'_> {
@@ -79,7 +86,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        self.state.create_physical_plan(plan).await.map_err(from_datafusion)
+        with_planning_stack(self.state.create_physical_plan(plan)).await.map_err(from_datafusion)
     }
 
     pub(crate) fn task_context(&self) -> Arc<TaskContext> {
@@ -162,6 +169,16 @@ impl<'a> Run<'a> {
         self.pinned.lock().await.values().any(|table| table.info().location == location)
     }
 
+    /// Whether the head of `table` is also pinned through a path or a second catalog, where what
+    /// is read does not count among its reads.
+    pub(crate) async fn reads_by_another_name(&self, table: &Arc<Pinned>) -> bool {
+        let pinned = self.pinned.lock().await;
+        let mut heads = pinned.iter().filter(|((_, at), _)| *at == AsOf::Head);
+        let here = &table.info().location;
+        let is_here = |location| lies_within(location, here) && lies_within(here, location);
+        heads.any(|(_, other)| !Arc::ptr_eq(other, table) && is_here(&other.info().location))
+    }
+
     pub(crate) async fn file_counts(&self) -> FileCounts {
         let pinned = self.pinned.lock().await;
         let counts = || pinned.values().map(|table| table.file_counts());
@@ -187,6 +204,7 @@ impl Relations for Names<'_> {
         let relation = match self.resolver.resolve(name).await {
             Ok(Source::Table { id, table }) => {
                 let pinned = self.run.pin(&id, table.as_ref(), at).await;
+                let pinned = pinned.inspect(|table| table.note_queried());
                 pinned.map(|table| Provider::new(&table, Vec::new()).relation())
             }
             Ok(Source::Metadata { id, table, kind }) => {
@@ -205,9 +223,9 @@ impl Relations for Names<'_> {
 
 impl Names<'_> {
     async fn expand(&self, name: &Name, view: &View) -> Result<LogicalPlan> {
-        if self.view_depth >= MAX_VIEW_DEPTH {
+        if self.view_depth >= VIEW_DEPTH {
             return Err(Error::invalid(format!(
-                "{name} is built on itself, or on over {MAX_VIEW_DEPTH} other views"
+                "{name} is built on itself, or on over {VIEW_DEPTH} other views"
             )));
         }
         let names = Names {

@@ -7,17 +7,18 @@
 mod record;
 mod schema;
 
-use std::collections::HashMap;
-use std::fmt::Display;
+use std::collections::{BTreeMap, HashMap};
 use std::iter::Peekable;
 use std::sync::Arc;
 
+use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::util::DEFAULT_MAX_ALLOCATION_BYTES;
 use apache_avro::writer::datum::GenericDatumWriter;
 use apache_avro::{Codec, DeflateSettings, Schema};
 use bytes::Bytes;
 use flate2::Crc;
-use rowmark_table::{Environment, Error, Result};
+use rowmark_table::{Environment, Error, Result, limits};
 
 pub(crate) use apache_avro::types::Value as Avro;
 pub(crate) use record::{Column, FromAvro, Record, long, nullable, record};
@@ -29,6 +30,9 @@ const CODEC_KEY: &str = "avro.codec";
 /// Readers pass over keys that they do not know. Of the codecs that all have, none has a checksum.
 const CHECKSUM_KEY: &str = "rowmark.crc32";
 const BLOCK_BYTES: usize = 64 << 10;
+
+// The crate enforces this limit. Its setting is the whole process's, so we leave it as it is.
+const _: () = assert!(limits::AVRO_BLOCK.most == DEFAULT_MAX_ALLOCATION_BYTES as u64);
 
 type Header = HashMap<String, Avro>;
 type Marker = [u8; 16];
@@ -68,11 +72,13 @@ impl Container {
         let codec: Codec =
             codec.parse().map_err(|_| format!("it has the unknown codec {codec}"))?;
         let reader = GenericDatumReader::builder(&self.layout.by_id).build().map_err(describe)?;
-        let mut items = Vec::new();
+        let (mut items, mut inflated) = (Vec::new(), 0);
         let mut rest = &self.blocks[..];
         while !rest.is_empty() {
             let (count, mut block) = self.next_block(&mut rest).ok_or("it is cut short")?;
             codec.decompress(&mut block).map_err(describe)?;
+            inflated += block.len() as u64;
+            limits::MANIFEST.admit(inflated)?;
             let mut block = block.as_slice();
             for _ in 0..count {
                 let value = reader.read_value(&mut block).map_err(describe)?;
@@ -122,7 +128,13 @@ impl ContainerWriter {
         let checksum = checksum(&header, &self.marker, blocks);
         header.insert(CHECKSUM_KEY.into(), Avro::Bytes(checksum.into_bytes()));
         let mut start = MAGIC.to_vec();
-        encode(&header_schema(), &Avro::Map(header), &mut start)?;
+        // A map of one block, entry by entry: the crate would write them in a random order.
+        encode(&Schema::Long, &long(header.len() as u64), &mut start)?;
+        for (key, value) in BTreeMap::from_iter(header) {
+            encode(&Schema::String, &Avro::String(key), &mut start)?;
+            encode(&Schema::Bytes, &value, &mut start)?;
+        }
+        encode(&Schema::Long, &long(0), &mut start)?;
         start.extend(self.marker);
         Ok(start)
     }
@@ -215,6 +227,10 @@ fn encode(schema: &Schema, value: &Avro, to: &mut Vec<u8>) -> Result<()> {
     writer.write_value_ref(to, value).map(drop).map_err(Error::internal)
 }
 
-fn describe(error: impl Display) -> Fault {
-    error.to_string()
+fn describe(error: apache_avro::Error) -> Fault {
+    let claimed = match error.details() {
+        Details::MemoryAllocation { desired, maximum } => desired.unwrap_or(maximum + 1),
+        _ => 0,
+    };
+    limits::AVRO_BLOCK.admit(claimed as u64).err().unwrap_or_else(|| error.to_string())
 }

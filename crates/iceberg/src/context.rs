@@ -61,7 +61,7 @@ impl Context {
         let specs: BTreeMap<_, _> = specs.map(|spec| (spec.spec_id, bind(spec, &types))).collect();
 
         let mut hasher = DefaultHasher::new();
-        (format!("{types:?}{specs:?}"), &whereabouts).hash(&mut hasher);
+        (format!("{types:?}{specs:?}"), &whereabouts, &metadata.table_uuid).hash(&mut hasher);
         let fingerprint = hasher.finish();
         Arc::new(Self {
             env,

@@ -118,7 +118,9 @@ impl Entry {
 impl ContentFile {
     /// A Parquet file of rows that is about to be added.
     pub fn data(file: &DataFile, context: &Context) -> Self {
-        let mut data = DataFile { first_row_id: None, clustered_by: Vec::new(), ..file.clone() };
+        let edition = DataFile::edition_of(&context.metadata.table_uuid);
+        let mut data =
+            DataFile { first_row_id: None, clustered_by: Vec::new(), edition, ..file.clone() };
         let bounds = EncodedBounds::of(&data.metrics, context);
         // From here on the file is as a reader will see it.
         metrics::replace_bounds(&mut data.metrics, &bounds, context);

@@ -110,7 +110,9 @@ impl Chore for Round<'_> {
             Some(condition) => upkeep.filter(condition).await?,
             None => Filter::True,
         };
-        let files = base.plan(&filter).await?.files;
+        let plan = base.plan(&filter).await?;
+        plan.check_files_are_distinct(&base.info().name)?;
+        let files = plan.files;
         let files_considered = files.len() as u64;
         let groups = match self.part {
             Part::Groups(groups) => still_there(groups, files),

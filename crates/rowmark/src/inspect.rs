@@ -11,6 +11,7 @@ use itertools::Itertools;
 use rowmark_sql::{Listing, Name, Show};
 use rowmark_table::{AsOf, Result, Snapshot, TableInfo, quote_name};
 
+use crate::redaction::redacted;
 use crate::session::Execution;
 use crate::{Output, spelling};
 
@@ -119,7 +120,7 @@ impl Execution {
 }
 
 fn listed_properties(info: &TableInfo) -> BTreeMap<String, String> {
-    let mut properties = info.properties.clone();
+    let mut properties = redacted(info.properties.clone());
     properties.extend(spelling::sort_order(info).map(|order| (spelling::SORT_ORDER.into(), order)));
     properties
 }

@@ -38,6 +38,7 @@ mod inspect;
 mod maintain;
 mod memory_limit;
 mod output;
+mod redaction;
 mod scope;
 mod session;
 mod settings;

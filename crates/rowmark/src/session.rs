@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark_catalog::{DEFAULT_NAMESPACE, Warehouse};
-use rowmark_engine::{Context, Engine, Explained};
+use rowmark_engine::{Context, Engine, Explained, with_planning_stack};
 use rowmark_sql::{ExplainSubject, Name, Statement};
 use rowmark_table::{Environment, Error, Result};
 use tokio::runtime::Handle;
@@ -88,8 +88,8 @@ impl Session {
         // As a task of its own, a statement cleans up after a caller who has stopped waiting,
         // and its panic is not the caller's.
         let sql = sql.to_owned();
-        let outcome =
-            runtime.spawn(async move { execution.run(rowmark_sql::parse(&sql)?).await }).await;
+        let statement = async move { execution.run(rowmark_sql::parse(&sql)?).await };
+        let outcome = runtime.spawn(with_planning_stack(statement)).await;
         cancel_on_drop.disarm();
         match outcome.map_err(|failure| failure.try_into_panic()) {
             Ok(output) => output.map_err(crate::Error),

@@ -10,6 +10,8 @@ use rowmark_table::{
     quote_name, repeat_value,
 };
 
+use crate::redaction::redacted;
+
 /// The property under which Spark lists a table's sort order.
 pub(crate) const SORT_ORDER: &str = "sort-order";
 
@@ -36,7 +38,7 @@ pub(crate) fn create_table(name: &str, info: &TableInfo) -> Result<String> {
     let keys = clustering(info);
     clauses.extend((!keys.is_empty()).then(|| format!("CLUSTER BY ({})", keys.join(", "))));
 
-    let mut properties = chosen_properties(info);
+    let mut properties = redacted(chosen_properties(info));
     clauses.extend(
         properties.remove("comment").map(|comment| format!("COMMENT {}", string(&comment))),
     );

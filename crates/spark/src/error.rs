@@ -3,7 +3,7 @@
 use arrow::error::ArrowError;
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
-use rowmark_table::{Error, Place};
+use rowmark_table::{Error, Memory, Place};
 
 pub(crate) type Result<T> = std::result::Result<T, Fault>;
 
@@ -108,7 +108,7 @@ fn translate(error: &DataFusionError) -> Error {
         IoError(cause) => from_cause(cause),
         NotImplemented(message) => Error::unsupported(message),
         Plan(message) | Execution(message) | Configuration(message) => Error::invalid(message),
-        ResourcesExhausted(message) => Error::unavailable(format!("out of memory: {message}")),
+        ResourcesExhausted(message) => Error::unavailable(message).with_hint(Memory::HINT),
         SchemaError(cause, _) => from_schema(cause),
         ExecutionJoin(cause) if cause.is_cancelled() => Error::cancelled(),
         Internal(message) => Error::internal(message),

@@ -4,6 +4,7 @@ mod decorrelate;
 mod fold;
 mod guard;
 mod pad;
+mod size;
 mod subqueries;
 
 pub(crate) use fold::FoldConstants;
@@ -11,4 +12,5 @@ pub use fold::evaluator;
 pub(crate) use guard::GuardFilters;
 pub(crate) use pad::PadLiterals;
 pub use pad::{PADDED_KEY, pad};
+pub(crate) use size::{CheckSize, check_size};
 pub(crate) use subqueries::JoinSubqueries;

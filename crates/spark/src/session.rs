@@ -8,7 +8,7 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 use rowmark_table::{Error, NameCase, Result, UTC};
 
-use crate::rules::{FoldConstants, GuardFilters, JoinSubqueries, PadLiterals};
+use crate::rules::{CheckSize, FoldConstants, GuardFilters, JoinSubqueries, PadLiterals};
 
 /// The rules of DataFusion's optimizer that we keep. Its simplifier is not among them: it turns
 /// CASE into AND and OR, which are not lazy, and merges IN lists without regard to NULL.
@@ -49,6 +49,11 @@ pub fn session_state(semantics: &Semantics, mut config: SessionConfig) -> Result
         return Err(Error::invalid(format!("there is no time zone '{zone}'"))
             .with_hint("use a region such as 'Europe/Oslo' or an offset such as '+01:00'"));
     }
+    // DataFusion and our planner move to a new stack when less than this is left. By default they
+    // leave too little for what they copy and drop by plain recursion.
+    recursive::set_minimum_stack_size(recursive::get_minimum_stack_size().max(1 << 20));
+    recursive::set_stack_allocation_size(recursive::get_stack_allocation_size().max(8 << 20));
+
     let options = config.options_mut();
     options.execution.time_zone = Some(zone.to_string());
     options.execution.enable_ansi_mode = true;
@@ -56,7 +61,7 @@ pub fn session_state(semantics: &Semantics, mut config: SessionConfig) -> Result
     options.execution.skip_physical_aggregate_schema_check = true;
 
     let mut analyzer: Vec<Arc<dyn AnalyzerRule + Send + Sync>> =
-        vec![Arc::new(PadLiterals), Arc::new(JoinSubqueries)];
+        vec![Arc::new(CheckSize), Arc::new(PadLiterals), Arc::new(JoinSubqueries)];
     analyzer.extend(Analyzer::new().rules);
     let mut optimizer: Vec<Arc<dyn OptimizerRule + Send + Sync>> = vec![Arc::new(FoldConstants)];
     optimizer.extend(

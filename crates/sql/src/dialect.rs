@@ -1,9 +1,11 @@
 //! Spark's syntax for queries and expressions, on `sqlparser`.
 
+mod depth;
 mod expressions;
 mod lexer;
 mod rewrites;
 
+use rowmark_table::limits::{SQL_BYTES, SQL_NESTING, SQL_SET_OPERATORS};
 use rowmark_table::{Error, Place, Result};
 use sqlparser::ast::Expr;
 use sqlparser::dialect::Dialect;
@@ -11,29 +13,32 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-/// How deep brackets, calls and subqueries may nest.
-const MAX_NESTING: usize = 100;
-
 /// Each is a level of the tree, which `sqlparser` does not count as nesting.
 const SET_OPERATORS: [Keyword; 4] =
     [Keyword::UNION, Keyword::EXCEPT, Keyword::INTERSECT, Keyword::MINUS];
-const MAX_SET_OPERATORS: usize = 1000;
 
 /// A parser at the start of `sql`. Its tokens include no white space and no comments, and every
 /// kind of string literal is a `SingleQuotedString`.
 pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
+    if sql.len() > SQL_BYTES {
+        let message = format!("a statement of more than {}MB is not supported", SQL_BYTES >> 20);
+        return Err(
+            Error::unsupported(message).with_hint("put its values in a file, and query that")
+        );
+    }
     let tokens = rewrites::apply(lexer::tokens(sql)?);
+    depth::check_suffixes(&tokens).map_err(syntax_error)?;
     let combines = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if SET_OPERATORS.contains(&word.keyword));
-    if let Some(excess) = tokens.iter().filter(combines).nth(MAX_SET_OPERATORS) {
+    if let Some(excess) = tokens.iter().filter(combines).nth(SQL_SET_OPERATORS) {
         let message =
-            format!("more than {MAX_SET_OPERATORS} set operations in a row are not supported");
+            format!("more than {SQL_SET_OPERATORS} set operations in a row are not supported");
         return Err(Error::unsupported(message).at(crate::place_of(excess.span)));
     }
     Ok(empty_parser().with_tokens_with_locations(tokens))
 }
 
 fn empty_parser() -> Parser<'static> {
-    Parser::new(&Spark).with_recursion_limit(MAX_NESTING)
+    Parser::new(&Spark).with_recursion_limit(SQL_NESTING)
 }
 
 /// `sqlparser` gives the place of an error only as the end of its message.

@@ -1,5 +1,7 @@
 //! Cuts a script into statements as its text arrives.
 
+use rowmark_table::limits::SQL_BYTES;
+
 /// One statement of a script, from its first token up to its `;`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
@@ -81,7 +83,10 @@ impl Splitter {
         }
         let (line, column) = (self.line(), self.columns_seen + 1);
         let piece = self.piece.get_or_insert(Piece { text: String::new(), line, column });
-        piece.text.push(next);
+        // The parser refuses a statement that is too long, and need not see the rest.
+        if piece.text.len() <= SQL_BYTES {
+            piece.text.push(next);
+        }
 
         let within = self.within.after(self.recent, next);
         let is_escaped = matches!(within, Within::Quotes { .. }) && self.recent[0] == Some('\\');

@@ -1,5 +1,6 @@
 //! Spark's names for types.
 
+use rowmark_table::limits::SQL_TYPE_DEPTH;
 use rowmark_table::{Error, Field, Result, TimeUnit, Type};
 use sqlparser::ast::DataType;
 use sqlparser::keywords::Keyword;
@@ -9,7 +10,6 @@ use sqlparser::tokenizer::Token;
 use crate::dialect::{parser, syntax_error};
 use crate::place_of;
 
-const MAX_DEPTH: usize = 64;
 const MAX_PRECISION: u64 = 38;
 
 const SIMPLE_TYPES: [(&str, Type); 17] = [
@@ -52,7 +52,7 @@ fn nested_type(parser: &mut Parser, depth: usize) -> Result<Type> {
     };
     let name = word.value.to_lowercase();
     match name.as_str() {
-        _ if depth > MAX_DEPTH => Err(Error::invalid("this type is nested too deeply")),
+        _ if depth > SQL_TYPE_DEPTH => Err(Error::invalid("this type is nested too deeply")),
         "array" | "map" | "struct" => container(parser, &name, depth + 1),
         "variant" | "geometry" | "geography" | "interval" => {
             Err(Error::unsupported(format!("the type {} is not supported", name.to_uppercase())))

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use object_store::MultipartId;
-use rowmark_table::{Clock, Environment, Ids, Memory, Result};
+use rowmark_table::{Clock, Environment, Error, Ids, Memory, Result};
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::address::BucketName;
@@ -167,7 +167,10 @@ impl Bucket {
                 && settings.has_credentials_in(&grant.options)
                 && settings.expiry_ms().is_none_or(|it| it > self.shared.clock.now_ms());
             if let Some(source) = self.source().filter(|_| !is_fresh) {
-                settings = settings.with(&options::of_catalog(&source.fetch().await?));
+                // Whatever a catalog lacks, callers must not conclude that a file is missing.
+                let fetched =
+                    source.fetch().await.map_err(|it| Error::unavailable(it.to_string()))?;
+                settings = settings.with(&options::of_catalog(&fetched));
             }
         }
         Client::new(&self.name, settings, &self.shared.transport).await

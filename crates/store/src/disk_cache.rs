@@ -18,12 +18,14 @@ use parking_lot::Mutex;
 const MAX_ENTRIES: usize = 100_000;
 /// How many ranges before a wanted one are asked whether they contain it.
 const NEIGHBOURS: usize = 8;
+/// The read of a footer brings all of so small a file, whose pages are wanted next.
+const SMALL_FILE_BYTES: u64 = 64 << 10;
 
 /// `get` and `offer` block. A disk that fails only makes the cache miss.
 pub(crate) struct DiskCache {
     folder: PathBuf,
     capacity: u64,
-    /// A range is kept on its second read, so one pass over a table writes nothing.
+    /// A range is kept on its second read, so one pass over a table pushes nothing out.
     seen: Mutex<HashSet<u64>>,
     ring: Mutex<Ring>,
 }
@@ -44,7 +46,7 @@ impl DiskCache {
         Self { folder, capacity, seen: Mutex::default(), ring: Mutex::default() }
     }
 
-    /// Data and delete files never change. A Delta log's files do, when a table is created again.
+    /// Whoever reads a data file knows when to [`forget`](Self::forget) it. Nobody does for a log.
     pub fn takes(&self, location: &str) -> bool {
         self.capacity > 0
             && [".parquet", ".puffin", ".bin"].iter().any(|ending| location.ends_with(ending))
@@ -67,7 +69,7 @@ impl DiskCache {
         if content.is_empty() || content.len() as u64 > self.capacity / 4 {
             return;
         }
-        if self.was_seen(location, range) {
+        if (range.start == 0 && range.end <= SMALL_FILE_BYTES) || self.was_seen(location, range) {
             let mut ring = self.ring.lock();
             if let Err(error) = self.keep(&mut ring, location, range, content) {
                 tracing::debug!("cannot cache in {}: {error}", self.folder.display());

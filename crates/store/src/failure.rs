@@ -7,6 +7,9 @@ use rowmark_table::Error;
 
 use crate::transport::Refusal;
 
+/// A shorter value is more likely a word of the message than a secret.
+const MIN_SECRET_BYTES: usize = 6;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     Missing,
@@ -115,7 +118,8 @@ pub(crate) fn describe(
 
 /// Also drops the query of any URL, which is where a SAS token goes.
 pub(crate) fn without_secrets(text: &str, secrets: &[String]) -> String {
-    let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
+    let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+    let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
     let words = text.split_whitespace().map(|word| match word.split_once('?') {
         Some((url, query)) if query.contains('=') => url,
         _ => word,

@@ -95,7 +95,12 @@ impl Settings {
     }
 
     fn translate(&self, options: &Options) -> Options {
-        let is_ours = |account: &str| self.account.as_deref().is_none_or(|ours| ours == account);
+        const ACCOUNT: &str = "azure_storage_account_name";
+        let is_account =
+            |key: &str| names::our_name(self.cloud, key).is_some_and(|it| it == ACCOUNT);
+        let named = options.iter().find(|(key, _)| is_account(key)).map(|(_, it)| it.trim());
+        let ours = self.account.as_deref().or(named).or(self.get(ACCOUNT));
+        let is_ours = |account: &str| ours.is_none_or(|ours| ours == account);
         let mut layer = Options::new();
         for (key, value) in options {
             let (Some(name), value) = (names::our_name(self.cloud, key), value.trim()) else {
@@ -123,7 +128,7 @@ impl Settings {
             layer.insert("aws_sse_customer_key_base64".to_owned(), key);
         }
         // One account's keys are never shown to another.
-        if layer.get("azure_storage_account_name").is_some_and(|account| !is_ours(account)) {
+        if layer.get(ACCOUNT).is_some_and(|account| !is_ours(account)) {
             for name in ["account_name", "account_key", "sas_key", "endpoint"] {
                 layer.remove(&format!("azure_storage_{name}"));
             }

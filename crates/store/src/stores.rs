@@ -140,6 +140,10 @@ impl Storage for Stores {
         bucket.size(&file).await
     }
 
+    fn forget(&self, location: &str) {
+        self.cache.forget(location);
+    }
+
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {
         match self.route(location)? {
             Some((bucket, file)) => Ok(Box::new(ObjectUpload::new(bucket, file))),

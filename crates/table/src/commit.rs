@@ -10,13 +10,16 @@ use tokio_util::sync::CancellationToken;
 use crate::reconcile::{follow_files, move_marks, unite_vectors};
 use crate::retry::Budget;
 use crate::storage::Staging;
+use crate::turn::Turn;
 use crate::{
     Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, LiveFile, Reads, Result,
-    RetryPolicy, RowSet, Snapshot, Storage, Transaction, Verdict, Winners, judge,
+    RetryPolicy, RowSet, Snapshot, Storage, TableInfo, Transaction, Verdict, Winners, judge,
 };
 
 /// How often a catalog may fail to answer about one commit before its outcome is left unknown.
 const MAX_SILENCES: u32 = 8;
+/// At this retry, a statement starts to ask for its [`Turn`].
+const FIRST_RETRY_WITH_TURN: u32 = 4;
 
 /// A statement that can be run, and run again, up to the point of its commit.
 #[async_trait]
@@ -60,24 +63,14 @@ pub async fn commit(
     env: &Environment,
     cancel: &CancellationToken,
 ) -> Result<Committed> {
-    let mut committer = Committer { env, cancel, budget: Budget::default(), reconciliations: 0 };
-    loop {
-        let staging = Arc::new(Staging::new(env.storage.clone()));
-        match committer.run_once(statement, staging.clone()).await {
-            Ok(Some((change, deletes))) => {
-                let (bytes_written, retries) = (staging.bytes_written(), committer.budget.retries);
-                let reconciliations = committer.reconciliations;
-                return Ok(Committed { change, bytes_written, deletes, retries, reconciliations });
-            }
-            Ok(None) => staging.discard().await,
-            // The table may name our files by now.
-            Err(error) if error.kind() == ErrorKind::CommitUnknown => return Err(error),
-            Err(error) => {
-                staging.discard().await;
-                return Err(error);
-            }
-        }
+    let (budget, round_began_ms) = (Budget::default(), env.clock.now_ms());
+    let mut committer =
+        Committer { env, cancel, budget, reconciliations: 0, turn: None, round_began_ms };
+    let outcome = committer.run(statement).await;
+    if let Some(turn) = committer.turn {
+        turn.release().await;
     }
+    outcome
 }
 
 struct Committer<'a> {
@@ -85,6 +78,10 @@ struct Committer<'a> {
     cancel: &'a CancellationToken,
     budget: Budget,
     reconciliations: u32,
+    /// Once the statement has found its table.
+    turn: Option<Turn<'a>>,
+    /// When the statement began, or last stopped waiting.
+    round_began_ms: i64,
 }
 
 /// One run of a statement, from its proposal to its commit.
@@ -98,6 +95,30 @@ struct Pending<'a> {
 }
 
 impl Committer<'_> {
+    async fn run(&mut self, statement: &dyn Proposer) -> Result<Committed> {
+        loop {
+            let staging = Arc::new(Staging::new(self.env.storage.clone()));
+            match self.run_once(statement, staging.clone()).await {
+                Ok(Some((change, deletes))) => {
+                    return Ok(Committed {
+                        change,
+                        bytes_written: staging.bytes_written(),
+                        deletes,
+                        retries: self.budget.retries,
+                        reconciliations: self.reconciliations,
+                    });
+                }
+                Ok(None) => staging.discard().await,
+                // The table may name our files by now.
+                Err(error) if error.kind() == ErrorKind::CommitUnknown => return Err(error),
+                Err(error) => {
+                    staging.discard().await;
+                    return Err(error);
+                }
+            }
+        }
+    }
+
     /// Returns the change once it is committed, or `None` if the statement has to run again.
     async fn run_once(
         &mut self,
@@ -105,6 +126,7 @@ impl Committer<'_> {
         storage: Arc<dyn Storage>,
     ) -> Result<Option<(Arc<Change>, DeleteTally)>> {
         let proposal = self.cancel.run_until_cancelled(statement.propose(storage.clone())).await;
+        let proposal = proposal.filter(|_| !self.cancel.is_cancelled());
         let Some(Proposal { base, reads, change, retry }) =
             proposal.ok_or_else(Error::cancelled)??
         else {
@@ -120,7 +142,10 @@ impl Committer<'_> {
         let (base, storage) = (base.as_ref(), storage.as_ref());
         let mut run = Pending { statement, base, storage, reads, change, transaction };
         let mut doubt = Doubt::default();
-        let mut history = run.transaction.catch_up().await;
+        // Both at once, so that an undisputed commit takes no longer.
+        let (mut history, has_waited) =
+            futures::join!(run.transaction.catch_up(), self.give_way(&retry, base.info()));
+        let mut is_stale = has_waited?;
         loop {
             let holds = match history {
                 Ok(History::Ours) => return Ok(Some((run.change, run.transaction.tally()))),
@@ -155,16 +180,19 @@ impl Committer<'_> {
             if let Some(cause) = doubt.unanswered.clone() {
                 self.outwait_silence(&mut doubt, &retry, table, &cause).await?;
             } else if !holds || doubt.sent {
-                self.back_off(&retry, table).await?;
+                self.back_off(&retry, base.info()).await?;
                 if !holds {
                     return Ok(None);
                 }
-                // No attempt is open, and the head may have moved during the wait.
-                doubt.sent = false;
-                history = run.transaction.catch_up().await;
-                continue;
+                (doubt.sent, is_stale) = (false, true);
             } else if self.cancel.is_cancelled() {
                 return Err(Error::cancelled());
+            }
+            // No attempt is open, and the head may have moved during a wait. Not every catalog
+            // would notice all that changed.
+            if std::mem::take(&mut is_stale) {
+                history = run.transaction.catch_up().await;
+                continue;
             }
 
             match run.transaction.attempt().await {
@@ -180,18 +208,35 @@ impl Committer<'_> {
         }
     }
 
+    /// Waits while another statement has the table's turn, and returns whether one had.
+    async fn give_way(&mut self, retry: &RetryPolicy, table: &TableInfo) -> Result<bool> {
+        let turn = self.turn.get_or_insert_with(|| Turn::new(&table.location, self.env));
+        let waited = self.cancel.run_until_cancelled(turn.wait(retry.total_time)).await;
+        waited.ok_or_else(Error::cancelled)
+    }
+
     /// Waits before a retry, when no attempt is in doubt.
-    async fn back_off(&mut self, retry: &RetryPolicy, table: &str) -> Result<()> {
+    async fn back_off(&mut self, retry: &RetryPolicy, table: &TableInfo) -> Result<()> {
         let Some(wait) = self.budget.spend(retry, self.env) else {
             let message = format!(
-                "other writers kept changing {table}: gave up after {} retries; nothing was changed",
-                self.budget.retries
+                "other writers kept changing {}: gave up after {} retries; nothing was changed",
+                table.name, self.budget.retries
             );
             return Err(Error::new(ErrorKind::Conflict, message)
                 .with_hint("run the statement again, or raise the table's commit.retry.* limits"));
         };
-        let slept = self.cancel.run_until_cancelled(self.env.clock.sleep(wait)).await;
-        slept.ok_or_else(Error::cancelled)
+        let clock = &self.env.clock;
+        let round = Duration::from_millis(clock.now_ms().abs_diff(self.round_began_ms));
+        let slept = self.cancel.run_until_cancelled(clock.sleep(wait)).await;
+        slept.ok_or_else(Error::cancelled)?;
+        self.give_way(retry, table).await?;
+        if let Some(turn) = &mut self.turn
+            && self.budget.retries >= FIRST_RETRY_WITH_TURN
+        {
+            turn.claim(round).await;
+        }
+        self.round_began_ms = clock.now_ms();
+        Ok(())
     }
 
     /// Waits before asking again about an attempt that is in doubt.

@@ -31,6 +31,8 @@ pub struct Winners {
     pub added: Vec<Arc<DataFile>>,
     /// Paths of data files that left the table.
     pub removed: HashSet<String>,
+    /// Some left in a compaction or purge. Only this is taken from labels: no row depends on it.
+    pub rewrote_data: bool,
     /// Paths of data files that gained or lost a delete of their own.
     pub marked: HashSet<String>,
     /// Partitions that gained or lost a position delete file which may name several data files.
@@ -100,7 +102,8 @@ pub fn judge(reads: &Reads, change: &Change, winners: &Winners) -> Verdict {
         })
         || winners.key_scopes.iter().any(|scope| reads.may_include(scope))
         || winners.may_miss_moved_rows(change)
-        || winners.took_inputs_of(change);
+        || winners.took_inputs_of(change)
+        || winners.may_have_purged_inputs_of(change);
     let retires_lost = change.repack.retire.iter().any(|it| winners.lost_deletes.contains(&it.id));
     if is_void {
         Verdict::RunAgain
@@ -128,6 +131,13 @@ impl Winners {
         change.operation.rewrites_data()
             && self.key_scopes.iter().any(|scope| !scope.spec.is_unpartitioned())
             && change.remove.iter().any(|live| Some(live.file.partition.spec.id) != spec)
+    }
+
+    /// Our copy of such an input would bring back the bytes of the rows that were purged.
+    fn may_have_purged_inputs_of(&self, change: &Change) -> bool {
+        self.rewrote_data
+            && change.operation.rewrites_data()
+            && change.touched_paths().any(|path| self.removed.contains(path))
     }
 
     /// Whether an equality delete that `change` applies or retires has gone, or a manifest that

@@ -7,9 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use crate::{Cache, LocalStorage, Storage};
-
-const CACHE_BYTES: u64 = 256 << 20;
+use crate::{Cache, LocalStorage, Memory, Storage};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -17,6 +15,7 @@ pub struct Environment {
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
     pub cache: Arc<Cache>,
+    pub memory: Arc<Memory>,
 }
 
 #[async_trait]
@@ -37,13 +36,20 @@ pub trait Ids: Debug + Send + Sync {
 }
 
 impl Environment {
-    /// The local disk, the system clock and real randomness.
+    /// The local disk, the system clock, real randomness and the machine's memory.
     pub fn system() -> Self {
+        Self::with_memory_limit(Memory::default_limit())
+    }
+
+    /// Like [`system`](Self::system), within `bytes` of memory.
+    pub fn with_memory_limit(bytes: u64) -> Self {
+        let memory = Memory::new(bytes);
         Self {
             storage: Arc::new(LocalStorage),
             clock: Arc::new(System),
             ids: Arc::new(System),
-            cache: Arc::new(Cache::new(CACHE_BYTES)),
+            cache: Arc::new(Cache::new(memory.for_cache() as u64)),
+            memory: Arc::new(memory),
         }
     }
 }

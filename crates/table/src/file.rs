@@ -1,6 +1,7 @@
 //! Data files, and the deletes that apply to them.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,11 +27,22 @@ pub struct DataFile {
     pub sequence_number: i64,
     /// A row that stores no id has this one plus its position.
     pub first_row_id: Option<i64>,
+    /// Tells the file from an earlier one at its path, as a table that is built again has them.
+    pub edition: u64,
 }
 
 impl DataFile {
     /// How the name of every data file of ours ends, which tells it from a stranger's.
     pub const SUFFIX: &str = ".rowmark.parquet";
+
+    pub fn edition_of(origin: impl Hash) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(origin)
+    }
+
+    /// A name for caches, which no other content has had.
+    pub fn cache_key(&self) -> String {
+        format!("{}/{}/{}@{}", self.edition, self.sequence_number, self.size, self.path)
+    }
 }
 
 /// Metrics by field id.

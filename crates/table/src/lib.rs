@@ -18,9 +18,12 @@ mod file;
 mod filter;
 mod history;
 mod inspection;
+pub mod limits;
+mod memory;
 mod names;
 mod partition;
 mod properties;
+mod reconcile;
 mod reference;
 mod repacking;
 mod retry;
@@ -30,6 +33,7 @@ mod storage;
 mod table;
 mod transform;
 mod transform_array;
+mod turn;
 mod value;
 mod write_rules;
 
@@ -55,9 +59,11 @@ pub use inspection::{
     Inspection, ManifestRecord, MetadataFileRecord, MetadataShape, MetadataTable, PartitionSummary,
     SnapshotRecord, SnapshotSpan,
 };
+pub use memory::{Memory, MemoryUsage, Reservation};
 pub use names::{NameCase, nearest_name, quote_name};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
 pub use properties::{LayoutDefaults, Properties};
+pub use reconcile::Moves;
 pub use reference::{Reference, ReferenceKind, ReferenceRetention};
 pub use repacking::{
     DeleteFamily, DeleteId, DeleteSurvey, ManifestOrder, Regrouping, Repack, Repacking,
@@ -68,11 +74,11 @@ pub use row_set::RowSet;
 pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};
 pub use storage::{
     Listed, LocalStorage, Normal, Spellings, Storage, Stored, StoredKind, Upload,
-    absolute_location, delete_with_checksum, hadoop_checksum, lies_within, local_path,
+    absolute_location, delete_with_checksum, hadoop_checksum, is_remote, lies_within, local_path,
 };
 pub use table::{
-    AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,
-    Transaction,
+    AsOf, Attempt, DeleteTally, History, OWN_FOLDER, RowLineage, ScanPlan, Snapshot, Table,
+    TableInfo, Transaction,
 };
 pub use transform::Transform;
 pub use value::Value;

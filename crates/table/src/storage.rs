@@ -36,6 +36,9 @@ pub trait Storage: Debug + Send + Sync {
         Ok(self.read(location).await?.len() as u64)
     }
 
+    /// Drops any cached bytes of a file that may have been replaced.
+    fn forget(&self, _location: &str) {}
+
     /// Starts a file that must not exist yet. An object store does not check, so names are unique.
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>>;
 

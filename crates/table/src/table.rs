@@ -5,12 +5,16 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use itertools::Itertools;
 
 use crate::{
     Alteration, Change, Cleaning, CommitRecord, Constraint, Delete, Details, Error, Field, Filter,
     Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Reference, Repacking, Result,
     Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
 };
+
+/// The folder within a table's that holds our own state about it. No clean-up touches it.
+pub const OWN_FOLDER: &str = "_rowmark";
 
 #[async_trait]
 pub trait Table: Debug + Send + Sync {
@@ -156,6 +160,18 @@ pub struct ScanPlan {
     pub files: Vec<LiveFile>,
     /// Live data files that the filter ruled out.
     pub files_pruned: u64,
+}
+
+impl ScanPlan {
+    /// Iceberg lets a file be added twice, and its rows then count twice. A row's address cannot
+    /// tell the two apart, so changing or moving it would lose one or revive the other.
+    pub fn check_files_are_distinct(&self, table: &str) -> Result<()> {
+        let Some(path) = self.files.iter().map(|live| &live.file.path).duplicates().next() else {
+            return Ok(());
+        };
+        Err(Error::corrupt(table, format!("it lists the data file {path} twice"))
+            .with_hint("INSERT OVERWRITE the table from itself, with DISTINCT to drop the copies"))
+    }
 }
 
 /// One commit in progress. It has a *base*: at first the snapshot that it began on.

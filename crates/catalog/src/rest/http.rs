@@ -86,11 +86,11 @@ impl Http {
     {
         for wait in WAITS_MS.map(Duration::from_millis) {
             let asked = match send().await {
-                Ok(reply) if reply.may_pass() => reply.retry_after,
-                Err(error) if error.kind() == ErrorKind::CommitUnknown => None,
+                Ok(reply) if reply.may_pass() => reply.asked_wait(),
+                Err(error) if error.kind() == ErrorKind::CommitUnknown => Duration::ZERO,
                 settled => return settled,
             };
-            self.clock.sleep(asked.unwrap_or_default().clamp(wait, MAX_WAIT)).await;
+            self.clock.sleep(asked.max(wait)).await;
         }
         send().await.map_err(|error| Error::unavailable(error.message()))
     }
@@ -137,6 +137,11 @@ impl Reply {
                 .with_hint("check the catalog's credentials, and what they are allowed to do"),
             _ => error(ErrorKind::Unavailable),
         }
+    }
+
+    /// Before the request is sent again.
+    pub fn asked_wait(&self) -> Duration {
+        self.retry_after.unwrap_or_default().min(MAX_WAIT)
     }
 
     /// Whether the request certainly changed nothing.

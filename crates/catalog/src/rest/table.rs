@@ -22,6 +22,8 @@ use super::settings::TOKEN;
 use crate::TableName;
 
 const PLANNING_MODE: &str = "scan-planning-mode";
+/// How often a catalog may put off a commit to one base, before its answer counts as final.
+const MAX_DEFERRALS: u32 = 8;
 
 pub(super) struct RestTable {
     catalog: RestCatalog,
@@ -31,6 +33,8 @@ pub(super) struct RestTable {
     found: Mutex<Option<Reply>>,
     /// What the catalog wants in place of its own token, for commits to this table.
     token: Mutex<Option<String>>,
+    /// The base of the last commit that was put off, and how often that was.
+    deferrals: Mutex<(Option<String>, u32)>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +59,7 @@ impl RestTable {
             name: name.clone(),
             found: Mutex::new(found),
             token: Mutex::default(),
+            deferrals: Mutex::default(),
         }
     }
 
@@ -93,11 +98,21 @@ impl RestTable {
         Ok(Some(Request { token: self.token.lock().clone(), ..request }))
     }
 
+    fn count_deferral(&self, base: Option<&MetadataFile>) -> u32 {
+        let (base, mut last) = (base.map(|it| it.location().to_owned()), self.deferrals.lock());
+        let count = if last.0 == base { last.1 + 1 } else { 1 };
+        *last = (base, count);
+        count
+    }
+
     /// What a refusal with this status means. An error says that nothing can have changed.
     async fn refused(&self, base: Option<&MetadataFile>, reply: &Reply) -> Result<Attempt> {
         let is_conflict = reply.status == StatusCode::CONFLICT;
         // A new table's name can also be taken by a view, which no new attempt would find.
-        if (is_conflict && base.is_some()) || reply.status == StatusCode::TOO_MANY_REQUESTS {
+        let may_pass =
+            (is_conflict && base.is_some()) || reply.status == StatusCode::TOO_MANY_REQUESTS;
+        if may_pass && self.count_deferral(base) <= MAX_DEFERRALS {
+            self.catalog.env.clock.sleep(reply.asked_wait()).await;
             return Ok(Attempt::Lost);
         }
         // No requirement covers the format version, the sequence number or an expired snapshot.

@@ -136,7 +136,10 @@ impl Database {
             AND metadata_location = $4";
         let Some((mut link, _)) = self.reader().await? else { return Ok(false) };
         let values = [&self.key(name)[..], &[base.into(), next.into()]].concat();
-        Ok(link.execute(sql, &values).await.map_err(|error| self.commit_failure(&error))? == 1)
+        match link.execute(sql, &values).await {
+            Err(error) if postgres::is_lost_race(&error) => Ok(false),
+            rows => Ok(rows.map_err(|error| self.commit_failure(&error))? == 1),
+        }
     }
 
     pub async fn update(&self) -> Result<Update<'_>> {

@@ -12,8 +12,8 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as PhysicalType;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
-use rowmark_table::UTC;
+use parquet::file::metadata::{FooterTail, ParquetMetaData, RowGroupMetaData};
+use rowmark_table::{UTC, limits};
 
 use super::file_rows::{read_adds, read_removes};
 use super::schema::{ADD, PARSED_PARTITION, PARSED_STATS, REMOVE};
@@ -57,6 +57,9 @@ pub(super) fn decode(content: Bytes, mut actions: Actions) -> Decoded<Actions> {
 }
 
 fn footer(content: &Bytes) -> Decoded<ArrowReaderMetadata> {
+    if let Some(tail) = content.last_chunk() {
+        limits::PARQUET_FOOTER.admit(FooterTail::try_new(tail)?.metadata_length() as u64)?;
+    }
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let footer = ArrowReaderMetadata::load(content, options)?;
     let columns = footer.parquet_schema().columns();

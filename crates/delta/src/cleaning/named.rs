@@ -17,6 +17,16 @@ type Named = Result<(String, FileRole), String>;
 
 /// The files of the version `horizon` and all later ones, up to `head`.
 pub(super) async fn since(horizon: Horizon, head: &State, log: &Log) -> Result<Vec<String>> {
+    log.despite_trimming(|listing| async move { listed_since(horizon, head, &listing, log).await })
+        .await
+}
+
+async fn listed_since(
+    horizon: Horizon,
+    head: &State,
+    listing: &Listing,
+    log: &Log,
+) -> Result<Vec<String>> {
     let mut needed = HashSet::new();
     let mut note = |files: Vec<Named>, source: &str| {
         for file in files {
@@ -35,7 +45,6 @@ pub(super) async fn since(horizon: Horizon, head: &State, log: &Log) -> Result<V
     note(of_head.collect(), &log.folder())?;
 
     // Tombstones are not enough: a checkpoint drops them by the table's retention, not by ours.
-    let listing = log.list(0).await?;
     let oldest = listing.commits.keys().next().copied().unwrap_or(head.version);
     let versions = oldest.max(horizon.version + 1)..=head.version;
     let reads = versions.map(|version| log.commit_if_present(version)).collect_vec();
@@ -49,7 +58,7 @@ pub(super) async fn since(horizon: Horizon, head: &State, log: &Log) -> Result<V
     }
     // A version before a gap needs files that no later commit tells of.
     if !is_whole {
-        for actions in summaries(&listing, log).await? {
+        for actions in summaries(listing, log).await? {
             note(files_of(&actions, &log.root), &actions.source)?;
         }
         for version in listing.commits.keys().filter(|it| **it <= horizon.version) {

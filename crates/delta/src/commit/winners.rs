@@ -36,9 +36,11 @@ pub(super) async fn since(
                 named.insert(location.map_err(|it| Error::corrupt(&step.source, it))?);
             }
         }
+        let is_move = |it: &FileAction| matches!(it, FileAction::Remove(it) if !it.data_change);
+        let rewrote_data = steps.iter().flat_map(|step| &step.files).any(is_move);
         let head = Arc::new(State::after(Some(&base), steps, stamp, &log)?);
         log.remember(&head);
-        let mut winners = Winners::default();
+        let mut winners = Winners { rewrote_data, ..Winners::default() };
         for location in named {
             match (base.files.get(&location), head.files.get(&location)) {
                 (Some(before), Some(now)) if is_same_file(&before.add, &now.add) => {

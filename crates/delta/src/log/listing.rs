@@ -91,6 +91,13 @@ impl Listing {
         self.checkpoints.last().map(|checkpoint| checkpoint.version)
     }
 
+    /// The versions of the oldest commit, checkpoint and compaction, which are the first to go.
+    pub fn beginning(&self) -> [Option<i64>; 3] {
+        let compaction = self.compactions.first().map(|it| it.first);
+        let checkpoint = self.checkpoints.first().map(|it| it.version);
+        [self.commits.keys().next().copied(), checkpoint, compaction]
+    }
+
     /// The oldest version that the log still has a starting point for.
     pub fn oldest_readable(&self) -> i64 {
         let has_start =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use rowmark_table::{AsOf, Error, Result};
+use rowmark_table::{AsOf, Environment, Error, Reservation, Result};
 
 use super::{CONCURRENT_READS, Listing, Log, Stamp, is_damage};
 use crate::action::Actions;
@@ -13,11 +13,13 @@ use crate::{blocking, checkpoint};
 
 /// A remembered state that is this many commits behind a checkpoint is not worth advancing.
 const MAX_LAG: i64 = 100;
-/// What a state weighs in the cache at most. The largest tables gain most from staying there.
-const MAX_WEIGHT: usize = 64 << 20;
 
 /// The state of a table that this process saw last.
-struct Remembered(Option<Arc<State>>);
+#[derive(Default)]
+struct Remembered {
+    state: Option<Arc<State>>,
+    _excess: Option<Reservation>,
+}
 
 impl Log {
     pub async fn state_at(self: &Arc<Self>, at: &AsOf) -> Result<Arc<State>> {
@@ -44,7 +46,12 @@ impl Log {
         let first = known.as_ref().map_or(hint, |known| hint.min(known.version));
         let state = match self.head_from(first, known).await {
             // The hint was wrong, older files can make up for a damaged one, or a clean-up ran.
-            Err(error) if is_damage(&error) => self.head_from(0, None).await,
+            Err(error) if is_damage(&error) => {
+                self.despite_trimming(
+                    |all| async move { self.load(&all, self.head_of(&all)?).await },
+                )
+                .await
+            }
             state => state,
         }?;
         self.remember(&state);
@@ -61,9 +68,20 @@ impl Log {
         self.load(&listing, version).await
     }
 
+    /// The largest tables gain most from staying in the cache. What a state weighs beyond a quarter
+    /// of that comes out of the memory for work; if there is none to spare, it is forgotten.
     pub fn remember(&self, state: &Arc<State>) {
-        let remembered = Arc::new(Remembered(Some(state.clone())));
-        self.env.cache.put(&self.cache_key(), remembered, state.weight().min(MAX_WEIGHT));
+        let (Environment { cache, memory, .. }, key) = (&self.env, self.cache_key());
+        let in_cache = state.weight().min(memory.for_cache() / 4);
+        let mut excess = memory.reserve(memory.for_work() / 4);
+        if state.weight() > in_cache {
+            // This frees the memory of the state before.
+            cache.put(&key, Arc::<Remembered>::default(), 0);
+        }
+        if excess.try_resize(state.weight() - in_cache) {
+            let remembered = Remembered { state: Some(state.clone()), _excess: Some(excess) };
+            cache.put(&key, Arc::new(remembered), in_cache);
+        }
     }
 
     /// The actions that lead from the version `after` to `target`. Commits are the record, so a
@@ -188,8 +206,8 @@ impl Log {
     }
 
     async fn remembered(&self) -> Result<Option<Arc<State>>> {
-        let nothing = async { Ok((Remembered(None), 0)) };
-        Ok(self.env.cache.get_or_load(&self.cache_key(), nothing).await?.0.clone())
+        let nothing = async { Ok((Remembered::default(), 0)) };
+        Ok(self.env.cache.get_or_load(&self.cache_key(), nothing).await?.state.clone())
     }
 
     fn cache_key(&self) -> String {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use rowmark_table::{Error, Result, Storage, delete_with_checksum};
+use rowmark_table::{Error, Result, Storage, delete_with_checksum, is_remote};
 use serde_json::Value;
 
 use super::{LAST_CHECKPOINT, Listing, Log, SIDECARS, is_damage, version_of};
@@ -12,10 +12,13 @@ use crate::history::TIMESTAMP;
 use crate::state::State;
 
 const DAY_MS: i64 = 86_400_000;
+/// The files go one by one while a commit waits, so the next checkpoint takes the rest.
+const MAX_REMOTE_DELETES: usize = 256;
 
 /// Follows a checkpoint of `head`.
 pub(crate) async fn delete_expired(log: &Log, head: &State, storage: &dyn Storage) -> Result<()> {
-    for location in expired(log, head).await? {
+    let most = if is_remote(&log.root) { MAX_REMOTE_DELETES } else { usize::MAX };
+    for location in expired(log, head).await?.into_iter().take(most) {
         delete_with_checksum(storage, &location).await?;
     }
     Ok(())

@@ -179,6 +179,10 @@ impl Entry {
                 clustered_by: definition.clustered_by(&self.add),
                 sequence_number: self.add.default_row_commit_version.unwrap_or_default(),
                 first_row_id: self.add.base_row_id,
+                edition: DataFile::edition_of((
+                    &definition.metadata.id,
+                    self.add.modification_time,
+                )),
                 ..DataFile::default()
             })
         }))

@@ -11,6 +11,7 @@ mod creation;
 mod damage;
 mod definition;
 mod history;
+mod hostile;
 mod inspection;
 mod purge;
 mod races;

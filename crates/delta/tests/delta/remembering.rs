@@ -1,5 +1,7 @@
 //! A process reads each commit once, but never mistakes one table for another.
 
+use rowmark_table::Environment;
+
 use crate::foreign::*;
 use crate::support::*;
 
@@ -13,8 +15,24 @@ async fn only_new_commits_are_read() {
     lake.other().insert("b", 10).await;
     assert_eq!(lake.state().await, ["a-0,1,2,3,4,5,6,7,8", "b"]);
     let mut reads = lake.disk.reads.lock().unwrap().clone();
-    reads.retain(|name| name != "_last_checkpoint");
+    reads.retain(|name| name != "_last_checkpoint" && name != "turn");
     assert_eq!(reads, [commit_name(11)]);
+}
+
+#[tokio::test]
+async fn a_state_beyond_the_cache_takes_memory_for_work_or_is_forgotten() {
+    let files: Vec<_> = (0..1500).map(|n| add(&format!("{n:0300}"))).collect();
+    let lake = Lake::foreign(&files);
+    for (megabytes, is_kept) in [(16, true), (1, false)] {
+        let mut lake = lake.other();
+        let Environment { cache, memory, .. } = Environment::with_memory_limit(megabytes << 20);
+        (lake.env.cache, lake.env.memory) = (cache, memory);
+        lake.head().await;
+        lake.head().await;
+        let reads = lake.disk.reads.lock().unwrap().clone();
+        let replays = reads.iter().filter(|name| **name == commit_name(0)).count();
+        assert_eq!((replays == 1, lake.env.memory.usage().reserved > 0), (is_kept, is_kept));
+    }
 }
 
 #[tokio::test]

@@ -55,6 +55,7 @@ impl Lake {
             clock: ticker.clone(),
             ids: ticker.clone(),
             cache: Arc::new(Cache::new(64 << 20)),
+            ..Environment::system()
         };
         Self { _folder: folder, root, env, disk, ticker, name: None }
     }

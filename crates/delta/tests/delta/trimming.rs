@@ -119,3 +119,35 @@ async fn the_files_of_a_version_before_a_gap_are_still_needed() {
     let needed = lake.other().head().await.needed_files(Horizon::default()).await.unwrap();
     assert!(needed.contains(&format!("{}/a", lake.root)), "{needed:?}");
 }
+
+/// Each of the next `listings` is out of date at once: another writer cuts off all that it shows.
+fn cut_after_listings(lake: &Lake, listings: usize) {
+    let cut = |number| {
+        lake.meanwhile(move |other| async move {
+            for name in ["w", "x", "y", "z"] {
+                other.insert(&format!("{name}{number}"), 0).await;
+                pass_days(&other, 32).await;
+            }
+        })
+    };
+    lake.disk.after_listings.lock().unwrap().extend((0..listings).map(cut));
+}
+
+#[tokio::test]
+async fn a_log_that_is_cut_while_a_clean_up_reads_it_is_not_taken_for_damaged() {
+    let lake = aged(&[], 32).await;
+    let head = lake.head().await;
+    cut_after_listings(&lake, 1);
+    let needed = head.needed_files(Horizon::default()).await.unwrap();
+    for name in ["a", "b", "c"] {
+        assert!(needed.contains(&format!("{}/{name}", lake.root)), "{needed:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_head_is_found_however_often_the_log_is_cut_meanwhile() {
+    let lake = aged(&[], 32).await;
+    let reader = lake.other();
+    cut_after_listings(&reader, 4);
+    assert_eq!(reader.state().await.len(), 3 + 4 * 4);
+}

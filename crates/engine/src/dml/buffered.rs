@@ -4,24 +4,42 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
 use datafusion::datasource::MemTable;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::execute_stream;
-use futures::TryStreamExt;
+use datafusion::error::Result as DataFusionResult;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use rowmark_spark::{Relation, from_datafusion};
 use rowmark_sql::{Name, Statement, ast};
 use rowmark_table::{Error, Result};
 
-use crate::arrays::{batch_of, compacted};
+use crate::arrays::batch_of;
 use crate::run::Run;
 use crate::scan::free_name;
+use crate::spill::{
+    Batches, Block, Holder, Leaf, SpillFile, gather, in_our_terms, replay, stream_of,
+};
 
 /// The query's rows, each with one more column that is TRUE: after an outer join, it tells a row
 /// of NULLs from no row.
 pub(super) struct Buffered {
     schema: SchemaRef,
-    batches: Vec<RecordBatch>,
+    rows: Rows,
+}
+
+enum Rows {
+    Held(Vec<RecordBatch>),
+    Spilled(Arc<Spilled>),
+}
+
+#[derive(Debug)]
+struct Spilled {
+    schema: SchemaRef,
+    blocks: Vec<Block>,
 }
 
 impl Buffered {
@@ -40,18 +58,35 @@ impl Buffered {
         let fields: Vec<_> = fields.chain([Field::new(present, DataType::Boolean, true)]).collect();
         let schema = Arc::new(Schema::new(fields));
 
-        let mut batches = Vec::new();
-        let mut stream = execute_stream(plan, run.task_context()).map_err(from_datafusion)?;
-        while let Some(batch) = stream.try_next().await.map_err(from_datafusion)? {
-            let present: ArrayRef = Arc::new(BooleanArray::from(vec![true; batch.num_rows()]));
-            let columns = batch.columns().iter().map(compacted).chain([present]).collect();
-            batches.push(batch_of(&schema, columns, batch.num_rows())?);
+        let marked = schema.clone();
+        let mark = move |batch: Result<RecordBatch>| {
+            let (_, mut columns, rows) = batch?.into_parts();
+            columns.push(Arc::new(BooleanArray::from(vec![true; rows])) as ArrayRef);
+            batch_of(&marked, columns, rows)
+        };
+        let mut input = in_our_terms(execute_stream(plan, run.task_context()))?.map(mark).boxed();
+        let mut reservation = Holder::Source.reserve(&run.env.memory, 1);
+        let first = gather(&mut input, &mut reservation, |bytes, _| bytes).await?;
+        if first.is_all {
+            run.hold(reservation);
+            return Ok(Self { schema, rows: Rows::Held(first.batches) });
         }
-        Ok(Self { schema, batches })
+
+        let file = SpillFile::create(&run.env.memory)?;
+        let mut blocks: Vec<_> = first.batches.into_iter().map(|it| file.put(&it)).try_collect()?;
+        drop(reservation);
+        while let Some(batch) = input.try_next().await? {
+            blocks.push(file.put(&batch)?);
+        }
+        let rows = Rows::Spilled(Arc::new(Spilled { schema: schema.clone(), blocks }));
+        Ok(Self { schema, rows })
     }
 
     pub(super) fn row_count(&self) -> u64 {
-        self.batches.iter().map(|batch| batch.num_rows() as u64).sum()
+        match &self.rows {
+            Rows::Held(batches) => batches.iter().map(|batch| batch.num_rows() as u64).sum(),
+            Rows::Spilled(spilled) => spilled.row_count() as u64,
+        }
     }
 
     /// The query's own columns.
@@ -59,17 +94,66 @@ impl Buffered {
         self.schema.fields()[..self.schema.fields().len() - 1].into()
     }
 
-    pub(super) fn column(&self, index: usize) -> Vec<ArrayRef> {
-        self.batches.iter().map(|batch| batch.column(index).clone()).collect()
+    /// Batches of the one column.
+    pub(super) fn column(&self, index: usize) -> Batches {
+        match &self.rows {
+            Rows::Held(batches) => {
+                stream_of(batches.clone()).map(move |batch| Ok(batch?.project(&[index])?)).boxed()
+            }
+            Rows::Spilled(spilled) => replay(spilled.blocks.clone(), Some(vec![index])),
+        }
     }
 
     pub(super) fn relation(&self, run: &Run<'_>) -> Result<Relation> {
-        let per_task = self.batches.len().div_ceil(run.state.config().target_partitions()).max(1);
-        let mut tasks: Vec<_> = self.batches.chunks(per_task).map(<[_]>::to_vec).collect();
-        tasks.resize(tasks.len().max(1), Vec::new());
-        let table = MemTable::try_new(self.schema.clone(), tasks).map_err(from_datafusion)?;
-        Ok(Relation::Table { provider: Arc::new(table), hidden: 1 })
+        let provider: Arc<dyn TableProvider> = match &self.rows {
+            Rows::Held(batches) => {
+                let tasks = among_tasks(batches, &run.state);
+                Arc::new(MemTable::try_new(self.schema.clone(), tasks).map_err(from_datafusion)?)
+            }
+            Rows::Spilled(spilled) => spilled.clone(),
+        };
+        Ok(Relation::Table { provider, hidden: 1 })
     }
+}
+
+impl Spilled {
+    fn row_count(&self) -> usize {
+        self.blocks.iter().map(|block| block.rows).sum()
+    }
+}
+
+#[async_trait]
+impl TableProvider for Spilled {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
+        let schema = datafusion::common::project_schema(&self.schema, projection)?;
+        let (tasks, columns) = (among_tasks(&self.blocks, session), projection.cloned());
+        let rows = Precision::Exact(self.row_count());
+        Ok(Leaf::plan(schema, tasks.len(), rows, move |task| {
+            Ok(replay(tasks[task].clone(), columns.clone()))
+        }))
+    }
+}
+
+/// At least one stretch of `items`, and no more than there are tasks.
+fn among_tasks<T: Clone>(items: &[T], session: &dyn Session) -> Vec<Vec<T>> {
+    let per_task = items.len().div_ceil(session.config().target_partitions()).max(1);
+    let mut tasks: Vec<_> = items.chunks(per_task).map(<[_]>::to_vec).collect();
+    tasks.resize(tasks.len().max(1), Vec::new());
+    tasks
 }
 
 /// `SELECT * FROM relation`, and what the statement calls that relation.

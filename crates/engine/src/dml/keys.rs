@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use datafusion::logical_expr::expr::InSubquery;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
     BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, in_subquery,
 };
+use datafusion::physical_plan::execute_stream;
 use rowmark_spark::from_datafusion;
 use rowmark_sql::{Name, ast};
 use rowmark_table::Result;
@@ -18,6 +18,7 @@ use super::stored_sql::has_subquery;
 use super::target::{TargetRows, columns_of};
 use crate::run::Run;
 use crate::scan::KeySet;
+use crate::spill::{Batches, in_our_terms};
 
 /// The `WHERE` of a `DELETE` or `UPDATE`, with each `column IN (subquery)` that every row has to
 /// meet answered in advance.
@@ -54,13 +55,15 @@ async fn answer_subquery(
         return Ok(None);
     }
     let answer = Buffered::read(run, query).await?;
-    let keys = KeySet::new(&answer.column(0))?;
+    let keys = KeySet::read(answer.column(0), answer.row_count(), &run.env.memory).await?;
     if keys.is_exact() {
         return Ok(Some(keys.predicate(column.clone())));
     }
     let name = Name { parts: vec!["#keys".to_owned()], place: None };
     let kept = LogicalPlanBuilder::from(run.planner().scope(answer.relation(run)?, &name)?);
-    let kept = kept.select([0]).and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?;
+    // A join cannot spill the rows of one key.
+    let kept = kept.select([0]).and_then(LogicalPlanBuilder::distinct);
+    let kept = kept.and_then(LogicalPlanBuilder::build).map_err(from_datafusion)?;
     Ok(Some(keys.predicate(column.clone()).and(in_subquery(*test.expr.clone(), Arc::new(kept)))))
 }
 
@@ -107,9 +110,9 @@ pub(super) async fn match_filter(
         }
 
         let keys = evaluate(run, key, on, source, source_plan).await?;
-        let filter = KeySet::new(&keys)?.predicate(column.clone());
-        let matches_null = *op == Operator::IsNotDistinctFrom
-            && keys.iter().any(|keys| keys.logical_null_count() > 0);
+        let keys = KeySet::read(keys, source.row_count(), &run.env.memory).await?;
+        let matches_null = *op == Operator::IsNotDistinctFrom && keys.has_null;
+        let filter = keys.predicate(column.clone());
         filters.push(if matches_null { filter.or(column.clone().is_null()) } else { filter });
     }
     Ok(conjunction(filters))
@@ -130,7 +133,7 @@ async fn evaluate(
     on: &Expr,
     source: &Buffered,
     source_plan: &LogicalPlan,
-) -> Result<Vec<ArrayRef>> {
+) -> Result<Batches> {
     if let Some(index) = columns_of(source_plan).iter().position(|column| column == key) {
         return Ok(source.column(index));
     }
@@ -141,5 +144,5 @@ async fn evaluate(
         LogicalPlanBuilder::from(filtered(source_plan.clone(), conjunction(guards.cloned()))?)
             .project([key.clone()])
             .map_err(from_datafusion)?;
-    Ok(run.collect(keys.plan()).await?.iter().map(|batch| batch.column(0).clone()).collect())
+    in_our_terms(execute_stream(run.physical(keys.plan()).await?, run.task_context()))
 }

@@ -6,7 +6,6 @@ use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Int8Type, Int32Type, Int64Type};
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream_partitioned;
 use futures::TryStreamExt;
@@ -18,8 +17,8 @@ use super::feed;
 use super::marks::Touched;
 use super::plan::{ACTION_COLUMNS, Action, Shape, Step};
 use super::row_rules::RowRules;
-use super::sort_memory::SortMemory;
 use crate::run::Run;
+use crate::spill::SortMemory;
 use crate::write::{FileSpec, Writer, Written};
 
 /// Where the rows of a step go, and what they have to meet.
@@ -87,14 +86,18 @@ pub(super) async fn run_step(
     step: &Step,
     destination: &Destination,
 ) -> Result<Effects> {
-    let streams = execute_stream_partitioned(step.rows.clone(), task_context(run, step.shape)?)
+    let streams = execute_stream_partitioned(step.rows.clone(), task_context(run, step.shape))
         .map_err(from_datafusion)?;
+    let writers = streams.len() * (1 + usize::from(destination.feed.is_some()));
     let task = |stream: SendableRecordBatchStream| {
         let sink = Sink {
             shape: step.shape,
             destination: destination.clone(),
-            writer: Writer::new(&destination.files),
-            feed: destination.feed.as_ref().map(|feed| (Writer::new(&feed.files), feed.columns)),
+            writer: Writer::new(&destination.files, writers),
+            feed: destination
+                .feed
+                .as_ref()
+                .map(|feed| (Writer::new(&feed.files, writers), feed.columns)),
             effects: Effects::default(),
         };
         let task = SpawnedTask::spawn(sink.drain(stream));
@@ -109,19 +112,14 @@ pub(super) async fn run_step(
 
 /// When whole files are copied, each task keeps to its own stretch of them. The files that it
 /// writes then cover narrow ranges, as their sources did, and prune as well.
-fn task_context(run: &Run<'_>, shape: Shape) -> Result<Arc<TaskContext>> {
+fn task_context(run: &Run<'_>, shape: Shape) -> Arc<TaskContext> {
     let mut config = run.state.config().clone();
     config.options_mut().execution.enable_file_stream_work_stealing =
         matches!(shape, Shape::Dead | Shape::Actions);
-    let mut context = TaskContext::from(&run.state).with_session_config(config);
-    // Such a step holds rows only to sort them, and a sort can spill.
     if shape == Shape::Copied {
-        let tasks = run.state.config().target_partitions();
-        let pool = Arc::new(SortMemory::new(run.settings.sort_memory, tasks));
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc();
-        context = context.with_runtime(runtime.map_err(from_datafusion)?);
+        config.set_extension(Arc::new(SortMemory(run.settings.sort_memory)));
     }
-    Ok(Arc::new(context))
+    Arc::new(TaskContext::from(&run.state).with_session_config(config))
 }
 
 impl Sink {

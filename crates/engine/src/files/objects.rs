@@ -20,14 +20,19 @@ const CHUNK_BYTES: u64 = 8 << 20;
 pub(super) async fn find(storage: &dyn Storage, pattern: &str) -> Result<Vec<Found>> {
     let literal = pattern.trim_end_matches('/');
     let is_bucket = literal.matches('/').count() < 3;
-    if !is_bucket && literal == pattern {
-        match storage.size(literal).await {
-            Ok(size) => return Ok(vec![Found { path: literal.into(), size, folders: Vec::new() }]),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(error),
-        }
+    let size = match is_bucket || literal != pattern {
+        true => None,
+        false => match storage.size(literal).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            size => Some(size?),
+        },
+    };
+    // On Azure, a folder answers like an empty file.
+    let mut found =
+        if size > Some(0) { Vec::new() } else { matching(storage, literal, &[]).await? };
+    if found.is_empty() {
+        found.extend(size.map(|size| Found { path: literal.into(), size, folders: Vec::new() }));
     }
-    let found = matching(storage, literal, &[]).await?;
     let fixed = literal.find(['*', '?', '[']).and_then(|wildcard| literal[..wildcard].rfind('/'));
     let Some((folder, glob)) = fixed.filter(|_| found.is_empty()).map(|at| literal.split_at(at))
     else {

@@ -14,15 +14,16 @@ use crate::run::Run;
 use crate::scan::{Footer, Listing, Naming, Pinned, Provider};
 
 const CONCURRENT_FOOTERS: usize = 16;
-const FOOTER_CACHE_BYTES: u64 = 128 << 20;
 
 pub(super) async fn relation(run: &Run<'_>, name: &str, listed: Listed) -> Result<Relation> {
     // Unlike a table's files these may be overwritten, so nothing is cached beyond the statement.
-    let env = Environment { cache: Arc::new(Cache::new(FOOTER_CACHE_BYTES)), ..run.env.clone() };
+    let cache = Arc::new(Cache::new(run.env.memory.for_cache() as u64 / 2));
+    let env = Environment { cache, ..run.env.clone() };
     let describe = |file: ListedFile| {
         let env = env.clone();
         async move {
-            let footer = Footer::load(&env, &file.path, file.size).await?;
+            let bare = DataFile { path: file.path.clone(), size: file.size, ..DataFile::default() };
+            let footer = Footer::load(&env, &bare).await?;
             let fields =
                 footer.reader.schema().fields().iter().map(|field| Field::from_arrow(field));
             let fields =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Int64Type;
-use rowmark_table::{ArrowFlavor, Delete, Environment, Error, LiveFile, Result, RowSet};
+use rowmark_table::{ArrowFlavor, Delete, Environment, Error, LiveFile, Result, RowSet, limits};
 
 use super::naming::Naming;
 use super::position_file::address_fields;
@@ -60,6 +60,7 @@ async fn load_vector(
     length: u64,
 ) -> Result<Arc<RowSet>> {
     let load = async {
+        limits::VECTOR.check(length, path)?;
         let range = offset..offset.saturating_add(length);
         let bytes = env.storage.read_ranges(path, &[range]).await?.concat();
         let rows = RowSet::decode(&bytes, path)?;

@@ -11,7 +11,7 @@ use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use parquet::schema::types::SchemaDescriptor;
-use rowmark_table::{Environment, Error, ErrorKind, Result, UTC};
+use rowmark_table::{DataFile, Environment, Error, ErrorKind, Result, UTC, limits};
 
 /// Enough for the footer and page indexes of most files in one request.
 const TAIL_BYTES: u64 = 64 << 10;
@@ -26,8 +26,11 @@ pub(crate) struct Footer {
 }
 
 impl Footer {
-    pub(crate) async fn load(env: &Environment, path: &str, size: u64) -> Result<Arc<Self>> {
+    pub(crate) async fn load(env: &Environment, file: &DataFile) -> Result<Arc<Self>> {
+        let (path, size) = (file.path.as_str(), file.size);
         let load = async {
+            // So the storage holds no bytes that are older than the footer.
+            env.storage.forget(path);
             let metadata = match read_metadata(env, path, size).await {
                 // Real tables record wrong sizes. If that is not the cause, it is the better clue.
                 Err(error) if error.kind() == ErrorKind::Corrupt => {
@@ -43,7 +46,7 @@ impl Footer {
                 guarded(path, || reader_metadata(&metadata, &DataType::LargeUtf8))?;
             Ok((Self { path: path.to_owned(), reader, copying_reader }, bytes))
         };
-        env.cache.get_or_load(path, load).await
+        env.cache.get_or_load(&file.cache_key(), load).await
     }
 
     pub(crate) fn metadata(&self) -> &ParquetMetaData {
@@ -76,8 +79,16 @@ async fn read_metadata(env: &Environment, path: &str, size: u64) -> Result<Parqu
         }
         let step = || decoder.push_ranges(wanted, buffers).and_then(|()| decoder.try_decode());
         match guarded(path, step)? {
-            DecodeResult::NeedsData(ranges) => wanted = ranges,
-            DecodeResult::Data(metadata) => return Ok(metadata),
+            DecodeResult::NeedsData(ranges) => {
+                let bytes = ranges.iter().map(|range| range.end.saturating_sub(range.start));
+                limits::PARQUET_FOOTER.check(bytes.fold(0, u64::saturating_add), path)?;
+                wanted = ranges;
+            }
+            DecodeResult::Data(metadata) => {
+                let rows = metadata.row_groups().iter().map(|group| group.num_rows().max(0) as u64);
+                limits::ROW_GROUP.check(rows.max().unwrap_or(0), path)?;
+                return Ok(metadata);
+            }
             DecodeResult::Finished => return Err(Error::corrupt(path, "it has no footer")),
         }
     }

@@ -14,15 +14,21 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
+use futures::TryStreamExt;
 use hashbrown::HashSet;
 use itertools::Itertools;
 use rowmark_spark::to_datafusion;
-use rowmark_table::{Comparison, Error, Filter, Result, Type, Value, exact_cast, values_of};
+use rowmark_table::{
+    Comparison, Error, Filter, Memory, Reservation, Result, Type, Value, exact_cast, values_of,
+};
 
 use super::to_filter::is_comparable;
+use crate::arrays::size_of_rows;
+use crate::spill::{Batches, Holder};
 
-/// More keys than this are in nearly every page, and only their range is kept.
-const MAX_KEYS: usize = 4 << 20;
+/// More keys than this are in nearly every page, and only their range is kept. So it is of more
+/// than memory holds.
+const MAX_KEYS: u64 = 4 << 20;
 /// Integers get a bitmap, which is the fastest to probe, if it takes at most this much for each.
 const MAX_BITS_PER_KEY: u64 = 1024;
 const MAX_BITMAP_BITS: u64 = 1 << 29;
@@ -31,7 +37,9 @@ pub(crate) struct KeySet {
     members: Members,
     /// Sorted and distinct; for [`Members::Between`], the least and the greatest.
     values: Arc<[Value]>,
+    pub(crate) has_null: bool,
     signature: Signature,
+    _reservation: Reservation,
 }
 
 enum Members {
@@ -54,29 +62,32 @@ impl KeySet {
             && *column_type != Type::Boolean
     }
 
-    /// NULL keys are left out.
-    pub(crate) fn new(keys: &[ArrayRef]) -> Result<Self> {
-        let is_too_many = keys.iter().map(|array| array.len()).sum::<usize>() > MAX_KEYS;
-        let mut values = Vec::new();
-        for array in keys {
+    /// The values in the first column of `keys`, which has at most `rows` rows, except NULL.
+    pub(crate) async fn read(mut keys: Batches, rows: u64, memory: &Arc<Memory>) -> Result<Self> {
+        let mut reservation = Holder::Keys.reserve(memory, 1);
+        let (mut values, mut has_null, mut is_too_many) = (Vec::new(), false, rows > MAX_KEYS);
+        while let Some(batch) = keys.try_next().await? {
+            let array = batch.column(0);
+            has_null |= array.logical_null_count() > 0;
+            is_too_many =
+                is_too_many || !reservation.try_resize(reservation.bytes() + weight(array));
             values.extend(values_of(array)?.into_iter().flatten());
             if is_too_many {
-                values = values
-                    .into_iter()
-                    .minmax()
-                    .into_option()
-                    .into_iter()
-                    .flat_map(<[Value; 2]>::from)
-                    .collect();
+                let range = values.into_iter().minmax().into_option();
+                values = range.into_iter().flat_map(<[Value; 2]>::from).collect();
+                reservation.resize(0);
             }
         }
         values.sort_unstable();
         values.dedup();
-        let members = if is_too_many { Members::Between } else { Members::of(&values) };
+        let members =
+            if is_too_many { Members::Between } else { Members::of(&values, &mut reservation) };
         Ok(Self {
             members,
             values: values.into(),
+            has_null,
             signature: Signature::any(1, Volatility::Immutable),
+            _reservation: reservation,
         })
     }
 
@@ -135,8 +146,15 @@ impl KeySet {
     }
 }
 
+/// About what keys take as values, and again as members.
+fn weight(keys: &ArrayRef) -> usize {
+    let copies =
+        if keys.data_type().is_primitive() && !keys.data_type().is_decimal() { 2 } else { 4 };
+    copies * size_of::<Value>() * keys.len() + 2 * size_of_rows(keys)
+}
+
 impl Members {
-    fn of(sorted: &[Value]) -> Self {
+    fn of(sorted: &[Value], reservation: &mut Reservation) -> Self {
         let ints = || {
             sorted
                 .iter()
@@ -153,7 +171,9 @@ impl Members {
             return Self::Bytes(bytes.collect());
         };
         let span = greatest.abs_diff(*least);
-        if span >= (sorted.len() as u64 * MAX_BITS_PER_KEY).min(MAX_BITMAP_BITS) {
+        if span >= (sorted.len() as u64 * MAX_BITS_PER_KEY).min(MAX_BITMAP_BITS)
+            || !reservation.try_resize(reservation.bytes() + span as usize / 8)
+        {
             return Self::Ints(ints().collect());
         }
         let mut bits = BooleanBufferBuilder::new(span as usize + 1);

@@ -48,6 +48,8 @@ struct Log {
     live_files: Option<u64>,
     /// Whether a query, source or view of the statement names the table.
     is_queried: bool,
+    /// Why the rows of some planned file cannot be changed.
+    refusal: Option<Error>,
 }
 
 impl Pinned {
@@ -85,7 +87,9 @@ impl Pinned {
                 ScanPlan { files_pruned: (all.len() - files.len()) as u64, files }
             }
         };
+        let refusal = plan.check_files_are_distinct(&self.info().name).err();
         let mut log = self.log.lock();
+        log.refusal = log.refusal.take().or(refusal);
         log.reads.record(filter, &plan);
         log.live_files = Some(plan.files.len() as u64 + plan.files_pruned);
         Ok(plan)
@@ -136,6 +140,11 @@ impl Pinned {
         let mut reads = log.reads.clone();
         reads.is_row_local = is_row_local && !log.is_queried;
         reads
+    }
+
+    /// Whether each row that was planned has an address of its own.
+    pub(crate) fn check_addresses(&self) -> Result<()> {
+        self.log.lock().refusal.clone().map_or(Ok(()), Err)
     }
 
     /// Counts the files as skipped if the statement needed no scan of the table at all.

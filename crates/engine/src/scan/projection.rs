@@ -7,6 +7,7 @@ use arrow::compute::is_null;
 use arrow::compute::kernels::numeric::add;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Int64Type};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use rowmark_table::{
     ArrowFlavor, DataFile, Environment, Error, ErrorKind, Field, Result, Value, repeat_value,
 };
@@ -55,7 +56,7 @@ impl OpenFile {
         number: i32,
         naming: &Naming,
     ) -> Result<Arc<Self>> {
-        let footer = Footer::load(env, &file.path, file.size).await?;
+        let footer = Footer::load(env, &file).await?;
         let columns = footer.columns(naming)?;
         Ok(Arc::new(Self { file, number, footer, columns }))
     }
@@ -96,14 +97,32 @@ impl OpenFile {
         mut visit: impl FnMut(&[ArrayRef]) -> Result<()>,
     ) -> Result<()> {
         self.check_has(fields)?;
-        let projection = Projection::new(self, fields.iter().map(Column::stored), flavor);
-        for (group, rows) in self.footer.group_sizes().enumerate() {
-            let mut decoder = projection.decoder(env, group, &Wanted::All(rows as usize)).await?;
-            while let Some(batch) = decoder.next_batch()? {
-                visit(&projection.build(&batch, None)?)?;
-            }
+        let mut batches = self.read_all(env, fields, flavor);
+        while let Some(columns) = batches.try_next().await? {
+            visit(&columns)?;
         }
         Ok(())
+    }
+
+    /// The columns for `fields` of every row, in order.
+    pub(super) fn read_all(
+        self: &Arc<Self>,
+        env: &Environment,
+        fields: &[Field],
+        flavor: &ArrowFlavor,
+    ) -> BoxStream<'static, Result<Vec<ArrayRef>>> {
+        let projection = Arc::new(Projection::new(self, fields.iter().map(Column::stored), flavor));
+        let (env, groups) = (env.clone(), Vec::from_iter(self.footer.group_sizes().enumerate()));
+        let read = move |(group, rows): (usize, u64)| {
+            let (projection, env) = (projection.clone(), env.clone());
+            async move {
+                let mut decoder =
+                    projection.decoder(&env, group, &Wanted::All(rows as usize)).await?;
+                let batches = std::iter::from_fn(move || decoder.next_batch().transpose());
+                Ok::<_, Error>(stream::iter(batches).map(move |it| projection.build(&it?, None)))
+            }
+        };
+        stream::iter(groups).then(read).try_flatten().boxed()
     }
 }
 

@@ -93,7 +93,7 @@ impl Provider {
             table_schema: table.info().schema.clone(),
             naming: table.naming(),
             flavor: table.flavor.clone(),
-            equality: EqualityIndex::new(plan.files.iter()),
+            equality: EqualityIndex::new(plan.files.iter(), &table.env.memory),
             files: table.number(plan.files),
             files_pruned: plan.files_pruned,
             dead_rows: self.only.iter().flatten().map(left_out).collect(),

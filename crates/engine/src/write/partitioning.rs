@@ -13,7 +13,7 @@ use rowmark_table::{
     Value, repeat_value, values_of,
 };
 
-use crate::arrays::child_of;
+use crate::arrays::{child_of, compacted_batch};
 
 /// Keeps a path within the limits of file systems, however long a partition value is.
 const MAX_FOLDER_PART: usize = 64;
@@ -71,7 +71,8 @@ pub(super) fn split_by_partition(
             if is_whole {
                 batch.clone()
             } else {
-                take_record_batch(&batch, &UInt32Array::from(rows))?
+                // A rare partition's rows wait long, and must not keep the others' strings.
+                compacted_batch(&take_record_batch(&batch, &UInt32Array::from(rows))?)?
             },
         ))
     };

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use rowmark_table::{FileLayout, Result};
 
-use crate::arrays::size_of_rows;
+use crate::arrays::{batch_of, detached, size_of_rows};
 
 /// Small enough to prune well and to spread over cores, large enough to compress.
 pub(crate) const MAX_GROUP_ROWS: usize = 131_072;
@@ -13,6 +13,7 @@ const MIN_GROUP_ROWS: usize = 100;
 /// This many small batches in a row are joined, so that their overhead stays small.
 const MAX_FRAGMENTS: usize = 32;
 const FRAGMENT_ROWS: usize = 256;
+const ARRAY_OVERHEAD: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct RowBuffer {
@@ -34,8 +35,13 @@ impl RowBuffer {
         (rows <= self.rows).then_some(rows)
     }
 
-    /// Returns the bytes that the buffer grew by.
-    pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<usize> {
+    /// Its bytes, and what its arrays take besides.
+    pub(super) fn footprint(&self) -> usize {
+        let columns = self.batches.first().map_or(0, RecordBatch::num_columns);
+        self.bytes + self.batches.len() * columns * ARRAY_OVERHEAD
+    }
+
+    pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<()> {
         let bytes = batch.columns().iter().map(|column| size_of_rows(column)).sum::<usize>();
         self.rows += batch.num_rows();
         self.bytes += bytes;
@@ -43,10 +49,21 @@ impl RowBuffer {
         let fragments =
             self.batches.iter().rev().take_while(|batch| batch.num_rows() < FRAGMENT_ROWS).count();
         if fragments >= MAX_FRAGMENTS {
-            let fragments = self.batches.split_off(self.batches.len() - fragments);
-            self.batches.push(concat_batches(fragments[0].schema_ref(), &fragments)?);
+            self.join_from(self.batches.len() - fragments)?;
         }
-        Ok(bytes)
+        Ok(())
+    }
+
+    /// Makes one batch of those from `first` on.
+    pub(super) fn join_from(&mut self, first: usize) -> Result<()> {
+        if self.batches.len() > first + 1 {
+            let parts = self.batches.split_off(first);
+            let (schema, columns, rows) =
+                concat_batches(parts[0].schema_ref(), &parts)?.into_parts();
+            let columns = columns.iter().map(detached).collect::<Result<_>>()?;
+            self.batches.push(batch_of(&schema, columns, rows)?);
+        }
+        Ok(())
     }
 
     /// Removes the first `rows` rows.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use apache_avro::Schema;
+use apache_avro::schema::Name;
 use rowmark_table::{Environment, Error, Result};
 use serde_json::json;
 
@@ -25,10 +26,37 @@ impl Layout {
             let invalid = |cause: String| Error::invalid(format!("its schema is invalid: {cause}"));
             let json = serde_json::from_str(schema).map_err(|it| invalid(it.to_string()))?;
             let by_id = Schema::parse(reduce(&json)).map_err(|it| invalid(it.to_string()))?;
+            is_hollow(&by_id, &mut Vec::new()).map_err(invalid)?;
             Ok((Self { by_id }, schema.len() * EXPANSION))
         };
         env.cache.get_or_load(schema, parse).await
     }
+}
+
+/// Whether a value takes no bytes. Such a type may not be repeated, or a few bytes could stand
+/// for any number of values. `hollow` collects the names of those that are defined.
+fn is_hollow<'a>(schema: &'a Schema, hollow: &mut Vec<&'a Name>) -> Result<bool, String> {
+    let repeated = || Err("it repeats a type without content".to_owned());
+    let (name, has_nothing) = match schema {
+        Schema::Null => return Ok(true),
+        Schema::Array(array) if is_hollow(&array.items, hollow)? => return repeated(),
+        Schema::Ref { name } if hollow.iter().any(|it| it.name() == name.name()) => {
+            return repeated();
+        }
+        Schema::Map(map) => return is_hollow(&map.types, hollow).map(|_| false),
+        Schema::Union(union) => {
+            let mut variants = union.variants().iter();
+            return variants.try_for_each(|it| is_hollow(it, hollow).map(drop)).map(|()| false);
+        }
+        Schema::Fixed(fixed) => (&fixed.name, fixed.size == 0),
+        Schema::Record(record) => {
+            let mut fields = record.fields.iter().map(|field| is_hollow(&field.schema, hollow));
+            (&record.name, fields.try_fold(true, |all, it| it.map(|it| all && it))?)
+        }
+        _ => return Ok(false),
+    };
+    hollow.extend(has_nothing.then_some(name));
+    Ok(has_nothing)
 }
 
 fn reduce(schema: &Json) -> Json {

@@ -118,8 +118,18 @@ async fn difference(base: &Arc<Context>, head: &Arc<Context>) -> Result<Winners>
     let (before, after) =
         futures::try_join!(read_manifests(&gone, base), read_manifests(&new, head))?;
     let mut winners = compare(&before, &after);
+    winners.rewrote_data = rewrote_data(base, head);
     winners.lost_manifests = gone.iter().map(|manifest| manifest.path.clone()).collect();
     Ok(winners)
+}
+
+fn rewrote_data(base: &Context, head: &Context) -> bool {
+    let [base_id, head_id] = [base, head].map(|it| it.tip().map(|tip| tip.snapshot_id));
+    let since = head.metadata.ancestors(head_id).take_while(|id| Some(*id) != base_id);
+    since.filter_map(|id| head.metadata.snapshot_by_id(id)).any(|snapshot| {
+        snapshot.text("operation") == Some("replace")
+            && snapshot.counter("deleted-data-files").is_some_and(|files| files > 0)
+    })
 }
 
 fn same_definition(base: &TableMetadata, head: &TableMetadata) -> bool {

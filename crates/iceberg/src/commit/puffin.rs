@@ -48,12 +48,18 @@ pub(super) fn encode<'a>(
 pub(crate) async fn blob_bytes(path: &str, size: u64, env: &Environment) -> Result<u64> {
     let tail = size.saturating_sub(TAIL_BYTES)..size;
     let tail = env.storage.read_ranges(path, &[tail]).await?.concat();
+    Ok(puffin_blob_bytes(&tail, size))
+}
+
+/// The same, given the end of the file.
+pub fn puffin_blob_bytes(end: &[u8], size: u64) -> u64 {
+    let tail = &end[end.len().saturating_sub(TAIL_BYTES as usize)..];
     // DuckDB 1.5.3 wrote vectors with nothing around them.
     let Some(footer) = tail.first_chunk().filter(|_| tail.ends_with(MAGIC)) else {
-        return Ok(size);
+        return size;
     };
     let frame = u64::from(u32::from_le_bytes(*footer)) + 2 * MAGIC.len() as u64 + TAIL_BYTES;
-    Ok(size.saturating_sub(frame))
+    size.saturating_sub(frame)
 }
 
 /// Appends the vectors to `file`, and returns their places in the order given.

@@ -130,6 +130,7 @@ fn read_file(
         clustered_by: Vec::new(),
         sequence_number,
         first_row_id: file.optional(FIRST_ROW_ID)?.filter(|_| content == Content::Data),
+        edition: DataFile::edition_of(&context.metadata.table_uuid),
     };
     Ok(ContentFile {
         content,

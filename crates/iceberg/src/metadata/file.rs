@@ -8,7 +8,7 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use rowmark_table::{Cache, Environment, Error, Result};
+use rowmark_table::{Cache, Environment, Error, Result, limits};
 
 use super::{JsonObject, MetadataLogEntry, TableMetadata};
 use crate::properties::{CommitSettings, metadata_folder};
@@ -72,9 +72,16 @@ impl MetadataFile {
         Ok(file)
     }
 
+    /// Metadata that a catalog has sent, with the location of its file.
+    pub fn served(location: &str, json: &[u8]) -> Result<Arc<Self>> {
+        let metadata = Arc::new(TableMetadata::parse(json, location)?);
+        Ok(Arc::new(Self { location: location.to_owned(), metadata, json_bytes: json.len() }))
+    }
+
     pub(crate) async fn read(location: &str, env: &Environment) -> Result<Self> {
         let content = env.storage.read(location).await?;
         let json = decompress(&content).map_err(|error| Error::corrupt(location, error))?;
+        limits::METADATA.check(json.len() as u64, location)?;
         let metadata = Arc::new(TableMetadata::parse(&json, location)?);
         Ok(Self { location: location.to_owned(), metadata, json_bytes: json.len() })
     }
@@ -128,12 +135,13 @@ pub(crate) fn version_in_name(location: &str) -> Option<u64> {
     digits.parse::<u32>().ok().map(u64::from)
 }
 
+/// Stops once the result is beyond the limit.
 fn decompress(content: &[u8]) -> std::io::Result<Cow<'_, [u8]>> {
     if !content.starts_with(&GZIP_MAGIC) {
         return Ok(content.into());
     }
     let mut json = Vec::new();
-    MultiGzDecoder::new(content).read_to_end(&mut json)?;
+    MultiGzDecoder::new(content).take(limits::METADATA.most + 1).read_to_end(&mut json)?;
     Ok(json.into())
 }
 

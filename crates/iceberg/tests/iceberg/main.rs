@@ -11,6 +11,7 @@ mod damage;
 mod deletes;
 mod describe;
 mod history;
+mod hostile;
 mod inspection;
 mod lineage;
 mod manifests;

@@ -27,12 +27,16 @@ pub struct Lake {
 
 type Run = dyn Fn() -> BoxFuture<'static, Result<Proposal>> + Send + Sync;
 
-struct Statement(Box<Run>);
+struct Statement(Box<Run>, Lake);
 
 #[async_trait]
 impl Proposer for Statement {
     async fn propose(&self, _: Arc<dyn Storage>) -> Result<Option<Proposal>> {
         self.0().await.map(Some)
+    }
+
+    async fn marked_rows(&self, file: &LiveFile) -> Result<Arc<RowSet>> {
+        Ok(Arc::new(self.1.dead_rows(file)))
     }
 }
 
@@ -120,7 +124,8 @@ impl Lake {
         statement: impl Fn(Self) -> F + Send + Sync + 'static,
     ) -> Result<Committed> {
         let lake = self.clone();
-        let statement = Statement(Box::new(move || Box::pin(statement(lake.clone()))));
+        let statement =
+            Statement(Box::new(move || Box::pin(statement(lake.clone()))), self.clone());
         commit(&statement, &self.env, &CancellationToken::new()).await
     }
 

@@ -1,11 +1,13 @@
 //! Which files a clean-up deletes.
 
-use std::collections::HashSet;
+use std::cmp::Ordering;
+use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{
-    Error, ErrorKind, Expiry, FileRole, NamedFile, Normal, Result, Retention, Spellings,
+    Error, ErrorKind, Expiry, FileRole, NamedFile, Normal, OWN_FOLDER, Result, Retention,
+    Spellings, is_remote,
 };
 
 use super::head::Head;
@@ -13,9 +15,9 @@ use super::needed::Needed;
 use super::orphans::Listing;
 use super::{Cleaner, OrphanSearch, Vacuum};
 
+/// What an object store lists in one request.
+const FILES_PER_PAGE: usize = 1000;
 const CONCURRENT_LOOKS: usize = 16;
-/// Our own state about a table.
-const OWN_FOLDER: &str = "_rowmark";
 
 pub(super) struct Job {
     /// The state on which the rest was decided.
@@ -78,6 +80,15 @@ impl Doomed {
         let doomed = |(file, normal)| Self { file, normal, size: 0 };
         Ok(files.into_iter().zip(normals).map(doomed).collect())
     }
+
+    /// The files of a log keep the order in which they were given.
+    fn order(&self, other: &Self) -> Ordering {
+        let (one, other) = (&self.file, &other.file);
+        one.role.cmp(&other.role).then_with(|| match one.role {
+            FileRole::Log => Ordering::Equal,
+            _ => one.location.cmp(&other.location),
+        })
+    }
 }
 
 impl Cleaner<'_> {
@@ -126,19 +137,48 @@ impl Cleaner<'_> {
         if let Some(listing) = listing {
             needed.extend(plan.head.snapshot.files_of_others(listing.metadata_files()).await?);
         }
+        let pages = (needed.len() + released.len()) / FILES_PER_PAGE + 1;
         let needed = Needed::of(needed, &location, &spellings).await?;
 
         let mut files = Doomed::all(released, &spellings).await?;
         files.retain(|doomed| is_ours_to_delete(&doomed.normal, &own, &needed));
-        let mut files = self.still_there(files).await?;
+        // A format names them in any order, and the same table should get the same requests.
+        files.sort_by(Doomed::order);
+        let is_listing_quicker = files.len() > pages * CONCURRENT_LOOKS;
+        let mut files = match job.first.rules.folders.first() {
+            Some(root) if is_remote(root) && is_listing_quicker => {
+                let (inside, outside) =
+                    files.into_iter().partition(|it| it.normal.is_within(&location));
+                let mut files = self.still_listed(inside, root, &spellings).await?;
+                files.extend(self.still_there(outside).await?);
+                files
+            }
+            _ => self.still_there(files).await?,
+        };
         if let Some(listing) = listing {
             files.extend(listing.orphans(&needed, plan.head.name())?);
         }
         let mut seen = HashSet::new();
         files.retain(|doomed| seen.insert(doomed.normal.clone()));
-        files.sort_by(|one, other| order(&one.file).cmp(&order(&other.file)));
+        files.sort_by(Doomed::order);
         plan.files = files;
         Ok(plan)
+    }
+
+    /// Like [`still_there`](Self::still_there), for files below `root`.
+    async fn still_listed(
+        &self,
+        files: Vec<Doomed>,
+        root: &str,
+        spellings: &Spellings,
+    ) -> Result<Vec<Doomed>> {
+        let stored = self.env.storage.walk(root).await?;
+        let normals =
+            spellings.files(stored.iter().map(|it| it.location.clone()).collect()).await?;
+        let sizes: HashMap<_, _> =
+            normals.into_iter().zip(stored.iter().map(|it| it.size)).collect();
+        let sized = |doomed: Doomed| Some(Doomed { size: *sizes.get(&doomed.normal)?, ..doomed });
+        Ok(files.into_iter().filter_map(sized).collect())
     }
 
     /// A file that an earlier run deleted must not be reported again.
@@ -161,9 +201,4 @@ fn is_ours_to_delete(file: &Normal, own: &[Normal], needed: &Needed) -> bool {
             && !needed.contains(file)
             && needed.lookalike(file, folder).is_none()
     })
-}
-
-/// The files of a log keep the order in which they were given.
-fn order(file: &NamedFile) -> (FileRole, &str) {
-    (file.role, if file.role == FileRole::Log { "" } else { &file.location })
 }

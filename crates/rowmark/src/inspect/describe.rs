@@ -10,6 +10,7 @@ use rowmark_sql::{Describe, Name, Statement};
 use rowmark_table::{AsOf, Error, Field, Result, Schema, TableInfo, Transform, Type};
 
 use super::{dotted, listed_properties};
+use crate::redaction::redacted;
 use crate::session::Execution;
 use crate::{Output, spelling};
 
@@ -83,8 +84,7 @@ impl Execution {
             );
         }
         if extended {
-            let pairs = namespace
-                .properties
+            let pairs = redacted(namespace.properties)
                 .iter()
                 .map(|(key, value)| format!("({key},{value})"))
                 .join(", ");

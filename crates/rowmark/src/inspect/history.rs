@@ -10,6 +10,7 @@ use rowmark_table::{
     ArrowFlavor, AsOf, CommitRecord, Field, Result, TableInfo, Transform, Type, Value, repeat_value,
 };
 
+use crate::redaction::{redacted, redacted_parameters};
 use crate::session::Execution;
 use crate::{Output, spelling};
 
@@ -38,7 +39,7 @@ impl Execution {
         let found = self.scope.table(name).await?;
         let head = found.table.snapshot(&AsOf::Head).await.map_err(|error| error.at(name.place))?;
         let (info, details) = (head.info(), head.details().await?);
-        let mut properties = info.properties.clone();
+        let mut properties = redacted(info.properties.clone());
         let description = properties.remove("comment");
         properties.retain(|key, _| {
             !spelling::DERIVED_PROPERTIES.contains(&key.as_str())
@@ -95,7 +96,7 @@ fn history_row(commit: &CommitRecord) -> [(&'static str, Cell); 15] {
         ("userId", string(commit.user_id.as_deref())),
         ("userName", string(commit.user_name.as_deref())),
         ("operation", string(commit.operation.as_deref())),
-        ("operationParameters", map(commit.parameters.as_ref())),
+        ("operationParameters", map(commit.parameters.clone().map(redacted_parameters).as_ref())),
         ("job", structure(&JOB, commit.job.as_ref())),
         ("notebook", structure(&NOTEBOOK, commit.notebook.as_ref())),
         ("clusterId", string(commit.cluster_id.as_deref())),

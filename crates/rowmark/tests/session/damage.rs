@@ -7,6 +7,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use rowmark::{Error, ErrorKind};
 
 use crate::configuration::Configuration;
+use crate::iceberg_files::IcebergFiles;
 use crate::intercept::{Log, Step, is_hint};
 use crate::warehouse::{Warehouse, file_name};
 
@@ -208,4 +209,29 @@ async fn a_table_whose_files_are_gone_can_still_be_dropped(configuration: Config
     subject.files.iter().for_each(|(file, _)| fs::remove_file(file).unwrap());
     subject.try_rows("DROP TABLE t").await.unwrap();
     assert_eq!(subject.try_rows("SHOW TABLES").await.unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn rows_of_a_file_that_is_listed_twice_are_read_twice_and_never_changed() {
+    for on in [Configuration::V2_COPY_ON_WRITE, Configuration::V3_MERGE_ON_READ] {
+        let (warehouse, connection) = Warehouse::with_accounts(on).await;
+        IcebergFiles::of(&warehouse, "t").list_files_twice().await;
+        let files = warehouse.files().await;
+        for sql in [
+            "DELETE FROM t WHERE id = 1",
+            "UPDATE t SET balance = 0 WHERE id = 1",
+            "MERGE INTO t USING (SELECT 1 AS id) s ON t.id = s.id WHEN MATCHED THEN DELETE",
+            "OPTIMIZE t ZORDER BY (id, balance)",
+            "CALL system.rewrite_data_files('t', options => map('partial-progress.enabled', 'true'))",
+        ] {
+            let error = connection.error(sql).await;
+            assert!(error.to_string().contains("twice"), "{sql}: {error}");
+        }
+        assert_eq!(warehouse.files().await, files);
+        assert_eq!(connection.rows("SELECT count(*) FROM t").await, ["24"]);
+
+        connection.run("INSERT OVERWRITE t SELECT DISTINCT * FROM t").await;
+        connection.run("DELETE FROM t WHERE id = 1").await;
+        assert_eq!(connection.rows("SELECT count(*) FROM t").await, ["11"]);
+    }
 }

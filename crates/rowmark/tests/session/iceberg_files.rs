@@ -94,6 +94,26 @@ impl IcebergFiles {
         swap.execute(&mut self.catalog().await).await.unwrap();
     }
 
+    /// Lists each file of the current snapshot twice, as appending them again would.
+    pub async fn list_files_twice(&self) {
+        let metadata = self.metadata().await;
+        let old = &current(&metadata).unwrap()["manifest-list"];
+        let new = path(old).with_file_name(self.unused_name("list.avro"));
+        let copies = records(old).into_iter().map(|mut manifest| {
+            let copy = new.with_file_name(self.unused_name("manifest.avro"));
+            fs::copy(path(&manifest["manifest_path"]), &copy).unwrap();
+            manifest["manifest_path"] = json!(copy);
+            manifest
+        });
+        let old_list = Reader::new(File::open(path(old)).unwrap()).unwrap();
+        write_avro(&new, old_list.writer_schema(), records(old).into_iter().chain(copies));
+        self.commit(|metadata| {
+            let snapshots = metadata["snapshots"].as_array_mut().unwrap();
+            snapshots.last_mut().unwrap()["manifest-list"] = json!(new);
+        })
+        .await;
+    }
+
     /// Commits an equality delete on the first column, for the whole table. The table must have
     /// been created without partitions.
     pub async fn delete_equal(&self, keys: &[i64]) {

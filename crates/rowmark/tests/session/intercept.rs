@@ -41,7 +41,7 @@ pub fn intercept<F: Future<Output = Result<()>> + Send + 'static>(
 
 /// Whether a reader does as well without the file.
 pub fn is_hint(location: &str) -> bool {
-    location.ends_with("/_last_checkpoint")
+    location.ends_with("/_last_checkpoint") || location.ends_with("/_rowmark/turn")
 }
 
 /// The operations that a storage has seen.

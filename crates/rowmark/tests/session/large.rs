@@ -1,6 +1,7 @@
 //! Statements that span many batches, files and threads.
 
 use crate::configuration::Configuration;
+use crate::memory::Limited;
 use crate::warehouse::Warehouse;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -38,9 +39,9 @@ async fn merge_unique_keys_in_many_files(on: Configuration) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_million_composite_keys_are_merged() {
+async fn a_million_composite_keys_are_merged_within_the_memory_limit() {
     let warehouse = Warehouse::new();
-    let db = warehouse.connect().await;
+    let db = Limited::to(&warehouse, 32).await;
     let keys = |range| format!("SELECT id DIV 1000 AS a, id % 1000 AS b FROM range({range})");
     let using = Configuration::V3_MERGE_ON_READ.using();
     db.run(&format!("CREATE TABLE t {using} AS {}", keys("1000000"))).await;
@@ -50,7 +51,7 @@ async fn a_million_composite_keys_are_merged() {
          WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *",
         keys("1500, 1001500")
     );
-    assert_eq!(db.rows(&merge).await, ["1000000 0 998500 1500"]);
+    assert_eq!(db.spilling(&merge).await, ["1000000 0 998500 1500"]);
     let left = "SELECT a, count(*), max(b) FROM t GROUP BY a";
     assert_eq!(db.rows(left).await, ["0 1000 999", "1 500 499", "1000 1000 999", "1001 500 499"]);
 }

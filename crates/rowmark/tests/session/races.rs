@@ -5,6 +5,7 @@ mod delta;
 mod maintenance;
 mod matrix;
 mod moved_marks;
+mod turns;
 mod united_vectors;
 
 use std::collections::VecDeque;
@@ -148,7 +149,7 @@ impl Race {
     }
 
     /// Whether a data file was read or written after the first attempt to commit, since the last
-    /// call.
+    /// call. It cannot see a new run of a statement that needs none.
     fn worked_again(&self) -> bool {
         let steps = self.log.take().into_iter();
         let mut later = steps.skip_while(|(step, file)| !Moment::LastFile.has_come(*step, file));
@@ -288,9 +289,18 @@ async fn what_a_subquery_or_source_read_of_the_target_counts_as_read(on: Configu
         race.assert_serial(on, ours, Moment::LastFile, "INSERT INTO {t} VALUES (12, 'c', 0)").await;
     }
 
+    let folder = race.warehouse.path().join("default/t");
+    let by_path = format!(
+        "UPDATE t SET balance = (SELECT count(*) FROM {}.`{}` WHERE branch = 'c') WHERE id = 2",
+        on.provider(),
+        folder.display()
+    );
+    race.run(&by_path, Moment::FirstFile, "INSERT INTO t VALUES (12, 'c', 0)").await;
+    assert_eq!(race.rival.rows("SELECT balance FROM t WHERE id = 2").await, ["5"]);
+
     let through_a_view = "UPDATE t SET balance = (SELECT count(*) FROM t_in_c) WHERE id = 1";
     race.run(through_a_view, Moment::LastFile, "DELETE FROM t WHERE id = 9").await;
-    assert_eq!(race.rival.rows("SELECT balance FROM t WHERE id = 1").await, ["3"]);
+    assert_eq!(race.rival.rows("SELECT balance FROM t WHERE id = 1").await, ["4"]);
 }
 
 async fn a_change_of_definition_makes_the_statement_run_again(on: Configuration) {

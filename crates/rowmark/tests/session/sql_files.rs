@@ -7,15 +7,41 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use futures::FutureExt;
 use rowmark::{Error, ErrorKind};
-use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner, strict_column_validator};
-use tempfile::TempDir;
+use sqllogictest::{
+    AsyncDB, DBOutput, DefaultColumnType, QueryExpect, Record, Runner, StatementExpect,
+    strict_column_validator,
+};
 
 use crate::configuration::Configuration;
-use crate::warehouse::{Connection, Warehouse, cells};
+use crate::site::{Hosting, Site};
+use crate::warehouse::{Connection, cells};
 
 on_every_configuration!(give_their_expected_results);
 
 async fn give_their_expected_results(configuration: Configuration) {
+    run_files(configuration, Hosting::Disk, "").await;
+}
+
+#[tokio::test]
+async fn hold_for_iceberg_in_a_rest_catalog_and_s3() {
+    run_files(Configuration::V3_MERGE_ON_READ, Hosting::Rest, "").await;
+}
+
+#[tokio::test]
+async fn hold_for_delta_in_postgresql_and_s3() {
+    run_files(Configuration::DELTA_MERGE_ON_READ, Hosting::Postgres, "").await;
+}
+
+/// A catalog has the same part in every commit, so the other folders would add nothing.
+#[tokio::test]
+async fn of_definitions_hold_for_iceberg_in_postgresql_and_s3() {
+    run_files(Configuration::V2_MERGE_ON_READ, Hosting::Postgres, "definition").await;
+}
+
+async fn run_files(configuration: Configuration, hosting: Hosting, folder: &str) {
+    if !hosting.is_available() {
+        return;
+    }
     let wanted = std::env::var("ROWMARK_SQL_FILE").unwrap_or_default();
     let pattern = format!("{}/**/*.slt", glob::Pattern::escape(&text(&root())));
     let files = glob::glob(&pattern).unwrap().map(Result::unwrap);
@@ -24,8 +50,9 @@ async fn give_their_expected_results(configuration: Configuration) {
     assert!(!files.is_empty(), "no file in tests/sql has '{wanted}' in its path");
 
     let mut failures = Vec::new();
-    for file in files.into_iter().filter(|file| applies(file, configuration)) {
-        let found = run_file(&file, configuration).await;
+    let files = files.into_iter().filter(|file| file.starts_with(root().join(folder)));
+    for file in files.filter(|file| applies(file, configuration)) {
+        let found = run_file(&file, configuration, hosting).await;
         failures
             .extend(found.iter().map(|why| format!("{} on {configuration}: {why}", text(&file))));
     }
@@ -39,21 +66,21 @@ fn applies(file: &Path, configuration: Configuration) -> bool {
 }
 
 /// Goes on after a failure, since most cases start from a fresh table.
-async fn run_file(file: &Path, configuration: Configuration) -> Vec<String> {
-    let (warehouse, outside) = (&Warehouse::new(), TempDir::new().unwrap());
-    let mut runner =
-        Runner::new(|| async { Ok(Database { connection: warehouse.connect().await, warehouse }) });
+async fn run_file(file: &Path, configuration: Configuration, hosting: Hosting) -> Vec<String> {
+    let site = Site::new(hosting).await;
+    let mut runner = Runner::new(|| async { Ok(Database { connection: site.connect().await }) });
     runner.with_column_validator(strict_column_validator);
     for label in configuration.labels() {
         runner.add_label(&label);
     }
+    hosting.labels().iter().for_each(|label| runner.add_label(label));
     for (name, value) in [
         ("USING", configuration.using()),
         ("FORMAT", configuration.provider().to_owned()),
         ("PROPERTIES", configuration.properties()),
         ("ALTERABLE", configuration.alterable()),
-        ("WAREHOUSE", text(warehouse.path())),
-        ("OUTSIDE", text(outside.path())),
+        ("WAREHOUSE", site.warehouse.clone()),
+        ("OUTSIDE", site.outside.clone()),
         ("DATA", text(&root().join("data"))),
     ] {
         runner.set_var(name.to_owned(), value);
@@ -61,13 +88,30 @@ async fn run_file(file: &Path, configuration: Configuration) -> Vec<String> {
 
     let mut failures = Vec::new();
     for record in sqllogictest::parse_file(file).unwrap() {
+        let before = match failing_statement(&record) {
+            Some(sql) => Some((sql.to_owned(), site.files().await)),
+            None => None,
+        };
         match AssertUnwindSafe(runner.run_async(record)).catch_unwind().await {
             Ok(Ok(_)) => {}
             Ok(Err(error)) => failures.push(error.display(false).to_string()),
             Err(_) => failures.push("a record panicked, as printed above\n".to_owned()),
         }
+        if let Some((sql, files)) = before
+            && site.files().await != files
+        {
+            failures.push(format!("{sql} failed, yet changed files\n"));
+        }
     }
     failures
+}
+
+fn failing_statement(record: &Record<DefaultColumnType>) -> Option<&str> {
+    match record {
+        Record::Statement { sql, expected: StatementExpect::Error(_), .. }
+        | Record::Query { sql, expected: QueryExpect::Error(_), .. } => Some(sql),
+        _ => None,
+    }
 }
 
 fn root() -> PathBuf {
@@ -78,23 +122,20 @@ fn text(path: &Path) -> String {
     path.display().to_string()
 }
 
-struct Database<'a> {
+struct Database {
     connection: Connection,
-    warehouse: &'a Warehouse,
 }
 
 #[async_trait]
-impl AsyncDB for Database<'_> {
+impl AsyncDB for Database {
     type Error = Error;
     type ColumnType = DefaultColumnType;
 
-    /// Holds every failure to the same rules, so that the files need not repeat them.
+    /// No failure may be an internal one, whatever the file expects.
     async fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
-        let before = self.warehouse.files().await;
         let outcome = self.output(sql).await;
         if let Err(error) = &outcome {
             assert_ne!(error.kind(), ErrorKind::Internal, "{sql}: {error}");
-            assert_eq!(self.warehouse.files().await, before, "{sql} failed, yet changed files");
         }
         outcome
     }
@@ -102,7 +143,7 @@ impl AsyncDB for Database<'_> {
     async fn shutdown(&mut self) {}
 }
 
-impl Database<'_> {
+impl Database {
     async fn output(&self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
         let output = self.connection.0.execute(sql).await?;
         let types = output.schema().fields().iter().map(|f| column_type(f.data_type())).collect();

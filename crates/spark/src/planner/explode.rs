@@ -53,6 +53,7 @@ impl<'a> Explode<'a> {
 
 impl Surroundings<'_> {
     pub fn lateral_view(&self, mut rows: Rows, view: &ast::LateralView) -> Result<Rows> {
+        crate::rules::check_size(&rows.plan)?;
         let call = Explode::of(&view.lateral_view)
             .ok_or_else(|| unsupported!("LATERAL VIEW with other than explode"))?;
         let call = Explode { is_outer: call.is_outer || view.outer, ..call };

@@ -20,6 +20,7 @@ use crate::compare::compare;
 use crate::error::{Result, invalid, unsupported};
 use crate::logic::coalesce;
 use crate::plans::{columns_of, join, project};
+use crate::rules::check_size;
 use crate::typed::Typed;
 
 impl Surroundings<'_> {
@@ -186,6 +187,7 @@ impl Surroundings<'_> {
         kind: JoinType,
         constraint: &JoinConstraint,
     ) -> Result<Rows> {
+        check_size(&left.plan)?;
         let case = self.context.session.case;
         let on = match constraint {
             JoinConstraint::On(condition) => Some(condition),

@@ -18,6 +18,7 @@ use super::scope::{Rows, Scope};
 use super::select::Ordering;
 use crate::error::{Result, invalid, unsupported};
 use crate::plans::{columns_of, join, project};
+use crate::rules::check_size;
 use crate::typed::Typed;
 use crate::types;
 
@@ -67,10 +68,12 @@ impl<'a> Surroundings<'a> {
             order_by: query.order_by.as_ref(),
             limit: within.limit(query.limit_clause.as_ref())?,
         };
-        match query.body.as_ref() {
+        let rows = match query.body.as_ref() {
             SetExpr::Select(select) => within.select(select, &ordering),
             body => within.reorder(within.body(body)?, &ordering),
-        }
+        }?;
+        check_size(&rows.plan)?;
+        Ok(rows)
     }
 
     fn with(&self, with: Option<&ast::With>) -> Result<Self> {
@@ -119,7 +122,8 @@ impl<'a> Surroundings<'a> {
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => self.values(values),
             SetExpr::SetOperation {
-                set_quantifier: SetQuantifier::All,
+                set_quantifier:
+                    kind @ (SetQuantifier::All | SetQuantifier::None | SetQuantifier::Distinct),
                 op: SetOperator::Union,
                 ..
             } => {
@@ -127,22 +131,22 @@ impl<'a> Surroundings<'a> {
                 while let SetExpr::SetOperation {
                     left,
                     op: SetOperator::Union,
-                    set_quantifier: SetQuantifier::All,
+                    set_quantifier,
                     right,
                 } = rest
+                    && set_quantifier == kind
                 {
                     branches.push(right.as_ref());
                     rest = left;
                 }
                 branches.push(rest);
-                union(self.aligned(branches.into_iter().rev(), false)?)
+                let keeps_copies = *kind == SetQuantifier::All;
+                let rows = union(self.aligned(branches.into_iter().rev(), !keeps_copies)?)?;
+                if keeps_copies { Ok(rows) } else { distinct(rows) }
             }
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 let sides = self.aligned([left.as_ref(), right], true)?;
                 match (op, set_quantifier) {
-                    (SetOperator::Union, SetQuantifier::None | SetQuantifier::Distinct) => {
-                        distinct(union(sides)?)
-                    }
                     (_, SetQuantifier::None | SetQuantifier::Distinct) => {
                         distinct(self.compare_sets(sides, op, false)?)
                     }
@@ -165,6 +169,7 @@ impl<'a> Surroundings<'a> {
     ) -> Result<Vec<Rows>> {
         let branches: Vec<_> =
             branches.into_iter().map(|branch| self.body(branch)).try_collect()?;
+        branches.iter().try_for_each(|branch| check_size(&branch.plan))?;
         let widths =
             branches.iter().map(|branch| branch.scope.attributes.len()).dedup().collect_vec();
         let [width] = widths[..] else {

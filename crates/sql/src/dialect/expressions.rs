@@ -2,6 +2,7 @@
 //!
 //! A type travels as a custom type named by its spelling, which [`crate::cast_type`] reads back.
 
+use rowmark_table::limits::SQL_CHAIN;
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, DataType, Expr, FunctionArg, FunctionArgExpr,
     FunctionArgumentList, FunctionArguments, Ident, ObjectName, TypedString, UnaryOperator, Value,
@@ -10,6 +11,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token};
 
+use super::depth::check_operand;
 use super::parser_error;
 use crate::types::parse_type;
 
@@ -21,10 +23,6 @@ const ADDITIVE: u8 = 30;
 const SHIFT: u8 = 25;
 const PREDICATE: u8 = 19;
 const NOT: u8 = 15;
-
-/// How many operators may follow one another, other than AND, OR and `||`. Each is a level of the tree,
-/// and trees are cloned, dropped and evaluated by recursion.
-const MAX_CHAIN: usize = 100;
 
 const INTERVAL_UNITS: [&str; 9] =
     ["YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"];
@@ -235,6 +233,7 @@ pub(super) fn precedence(parser: &Parser) -> Option<u8> {
 
 pub(super) fn infix(parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed<Option<Expr>> {
     check_chain(parser, left)?;
+    check_operand(left)?;
     let span = parser.peek_token_ref().span;
     let boxed = || Box::new(left.clone());
     Ok(Some(if let Some(op) = associative(parser) {
@@ -258,6 +257,7 @@ pub(super) fn infix(parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed<
     }))
 }
 
+/// Each operator is a level of the tree, and trees are cloned, dropped and evaluated by recursion.
 fn check_chain(parser: &Parser, left: &Expr) -> Parsed<()> {
     use Expr::*;
     let chain = std::iter::successors(Some(left), |expr| match expr {
@@ -293,12 +293,12 @@ fn check_chain(parser: &Parser, left: &Expr) -> Parsed<()> {
         }
         _ => None,
     });
-    if chain.count() <= MAX_CHAIN {
+    if chain.count() <= SQL_CHAIN {
         return Ok(());
     }
     let place = parser.peek_token_ref().span.start;
     Err(ParserError::ParserError(format!(
-        "more than {MAX_CHAIN} operators in a row are not supported{place}"
+        "more than {SQL_CHAIN} operators in a row are not supported{place}"
     )))
 }
 

@@ -4,6 +4,7 @@
 mod definitions;
 mod errors;
 mod expressions;
+mod hostile;
 mod maintenance;
 mod scripts;
 mod session;

@@ -52,7 +52,12 @@ impl Bucket {
         let probe = Address::parse(&location)?.ok_or_else(|| Error::internal("no probe"))?;
         let put = || self.put(&probe, Bytes::from_static(b"probe"), PutMode::Create);
         let mut outcome = put().await;
-        let may_exist = outcome.as_ref().err().is_none_or(|it| it.is_in_doubt);
+        let may_exist = match &outcome {
+            // A store that refuses every condition would make each commit lose for ever.
+            Err(Failure { cause: Cause::Taken, .. }) => self.size(&probe).await.is_ok(),
+            Err(failure) => failure.is_in_doubt,
+            Ok(()) => true,
+        };
         if outcome.is_ok() {
             outcome = put().await;
         }

@@ -108,8 +108,7 @@ impl ObjectUpload {
         });
         // After a try whose reply was lost, the next finds no upload to complete.
         if let Err(failure) = completion.await
-            && !(failure.is_in_doubt
-                && bucket.size(&self.target.address()).await.ok() == Some(self.size))
+            && bucket.size(&self.target.address()).await.ok() != Some(self.size)
         {
             return Err(Error::unavailable(failure.error.message()));
         }

@@ -54,7 +54,7 @@ fn present(live: &LiveFile, fates: &Fates) -> Option<LiveFile> {
 
 /// The rows of an input that has gone are dead, or in a winner's files: either way they die in
 /// ours. But a table that rewrites its files to delete rows does not want marks, and when most of
-/// the rows have gone, as they have after another compaction, the outputs are worth little.
+/// the rows have gone, as they have after an overwrite, the outputs are worth little.
 fn bears_lost_inputs(change: &Change, fates: &Fates, rules: &WriteRules) -> bool {
     let gone = fates.values().filter(|fate| fate.now.is_none());
     let lost: u64 = gone.map(|fate| fate.newly_dead.len()).sum();

@@ -90,6 +90,10 @@ impl Storage for Staging {
         self.storage.size(location).await
     }
 
+    fn forget(&self, location: &str) {
+        self.storage.forget(location);
+    }
+
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {
         let (storage, path) = (self.storage.clone(), location.to_owned());
         let upload = self.make(location, 0, async move { storage.create(&path).await }).await?;

@@ -28,6 +28,7 @@ struct Scripted {
     retry: RetryPolicy,
     /// Cancelled while the first attempt is under way.
     cancel_in_attempt: Option<CancellationToken>,
+    is_anothers_turn: bool,
 }
 
 #[async_trait]
@@ -186,9 +187,14 @@ async fn play(
     table.info.location = folder.path().display().to_string();
     table.answers.lock().extend(answers);
     let env = Environment { clock: Arc::new(Hurried), ..Environment::system() };
+    let turn = format!("{}/{OWN_FOLDER}/turn", table.info.location);
+    if table.is_anothers_turn {
+        env.storage.write(&turn, "1 7 1000".into()).await.unwrap();
+    }
     let outcome = commit(&table, &env, &table.cancel_in_attempt.clone().unwrap_or_default()).await;
 
     assert!(table.answers.lock().is_empty(), "unused answers: {:?}", table.answers);
+    env.storage.delete(&turn).await.unwrap();
     let files = env.storage.list(&table.info.location).await.unwrap();
     let names = files.iter().map(|file| file.rsplit('/').next().unwrap().to_owned());
     (outcome.map(drop).map_err(|error| error.kind()), names.collect())
@@ -228,6 +234,13 @@ async fn a_harmless_winner_leads_to_a_rebase_of_the_same_files() {
 async fn a_colliding_winner_leads_to_a_fresh_run() {
     let script = [unmoved(), lost(), moved(true), unmoved(), won()];
     assert_eq!(play(Scripted::default(), script).await, kept(Ok(()), "run-2"));
+}
+
+#[tokio::test]
+async fn after_waiting_for_anothers_turn_the_table_is_looked_at_again() {
+    let waiting = Scripted { is_anothers_turn: true, ..Scripted::default() };
+    let script = [unmoved(), moved(true), unmoved(), unmoved(), won()];
+    assert_eq!(play(waiting, script).await, kept(Ok(()), "run-2"));
 }
 
 #[tokio::test]

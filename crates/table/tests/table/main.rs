@@ -4,6 +4,8 @@
 mod commit_loop;
 mod conflicts;
 mod filters;
+mod hostile;
+mod memory;
 mod row_sets;
 mod spellings;
 mod storage;

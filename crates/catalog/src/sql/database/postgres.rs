@@ -15,6 +15,9 @@ use super::{DELTA_LAYOUT, JDBC_LAYOUT, Layout, cause};
 /// The comment on our own table.
 const FORMAT: &str = "rowmark format 1";
 
+/// The states of a serialization failure and of a deadlock.
+const RACES: [&str; 2] = ["40001", "40P01"];
+
 /// Taken by rowmark's writers, in turn. The number is "rowmark" in ASCII.
 const WRITE_LOCK: &str = "SELECT pg_advisory_xact_lock(32210706071908971)";
 
@@ -137,6 +140,11 @@ pub(super) fn rules_out_commit(error: &sqlx::Error) -> bool {
     state(error).is_some_and(|state| {
         state != COMPLETION_UNKNOWN && !UNCERTAIN_CLASSES.iter().any(|it| state.starts_with(it))
     })
+}
+
+/// Under an isolation level that the database's owner has raised, a swap that waited is an error.
+pub(super) fn is_lost_race(error: &sqlx::Error) -> bool {
+    state(error).is_some_and(|state| RACES.contains(&state.as_str()))
 }
 
 fn state(error: &sqlx::Error) -> Option<String> {

@@ -35,6 +35,8 @@ pub struct Disk {
     pub reads: Mutex<Vec<String>>,
     /// The names that listings leave out.
     pub unlisted: Mutex<Vec<String>>,
+    /// What happens after each of the next listings.
+    pub after_listings: Mutex<VecDeque<BoxFuture<'static, ()>>>,
 }
 
 impl fmt::Debug for Disk {
@@ -96,6 +98,8 @@ impl Storage for Disk {
     async fn list_from(&self, folder: &str, first: &str) -> Result<Vec<Listed>> {
         let mut files = LocalStorage.list_from(folder, first).await?;
         files.retain(|file| !self.unlisted.lock().unwrap().contains(&file.name));
+        let event = self.after_listings.lock().unwrap().pop_front();
+        event.unwrap_or_else(nothing).await;
         Ok(files)
     }
 }

@@ -10,6 +10,7 @@ on_every_marking_table!(
     a_compaction_commits_under_a_stream_of_deletes,
     marks_follow_rows_into_many_files,
     an_output_whose_rows_all_died_is_not_committed,
+    a_compaction_does_not_put_back_what_a_purge_removed,
 );
 
 const REWRITES: [&str; 4] = [
@@ -26,6 +27,7 @@ async fn a_compaction_commits_under_a_stream_of_deletes(on: Configuration) {
         race.three_files(&on.using()).await;
         let lineage = "SELECT _row_id FROM t WHERE id IN (7, 8, 12)";
         let row_ids = race.rival.try_rows(lineage).await.ok();
+        assert_eq!(row_ids.is_some(), on.has_row_lineage());
         race.overtake(Moment::FirstFile, "DELETE FROM t WHERE id = 3");
         for theirs in [
             "DELETE FROM t WHERE id IN (6, 11)",
@@ -72,26 +74,26 @@ async fn marks_follow_rows_into_many_files(on: Configuration) {
     }
 }
 
-/// With so many rows, their trail no longer lies in memory.
+/// With so many rows, their trail lies on disk in several runs.
 #[tokio::test]
-async fn marks_follow_half_a_million_sorted_rows() {
+async fn marks_follow_a_million_sorted_rows() {
     let on = Configuration::DELTA_MERGE_ON_READ;
     let race = Race::new(on).await;
-    let rows = "SELECT id FROM range(550000)";
+    let rows = "SELECT id FROM range(1100000)";
     race.rival.run(&format!("CREATE OR REPLACE TABLE t {} AS {rows}", on.using())).await;
-    race.overtake(Moment::LastFile, "DELETE FROM t WHERE id IN (0, 511, 512, 300000, 549999)");
+    race.overtake(Moment::LastFile, "DELETE FROM t WHERE id IN (0, 511, 512, 300000, 1099999)");
     race.overtake(
         Moment::LastFile,
-        "DELETE FROM t WHERE id BETWEEN 1000 AND 540000 AND id % 100 > 0",
+        "DELETE FROM t WHERE id BETWEEN 1000 AND 1090000 AND id % 100 > 0",
     );
     race.ours.run(REWRITES[2]).await;
     assert!(race.waiting.lock().is_empty() && !race.worked_again());
 
     let is_dead = |id: &u64| {
-        [0, 511, 512, 300_000, 549_999].contains(id)
-            || (1000..=540_000).contains(id) && !id.is_multiple_of(100)
+        [0, 511, 512, 300_000, 1_099_999].contains(id)
+            || (1000..=1_090_000).contains(id) && !id.is_multiple_of(100)
     };
-    let ids: Vec<_> = (0..550_000).filter(|id| !is_dead(id)).map(|id| id.to_string()).collect();
+    let ids: Vec<_> = (0..1_100_000).filter(|id| !is_dead(id)).map(|id| id.to_string()).collect();
     assert!(race.ids().await == ids.join(" "), "other rows are left");
 }
 
@@ -105,6 +107,20 @@ async fn an_output_whose_rows_all_died_is_not_committed(on: Configuration) {
     assert_eq!(race.rival.records("DESCRIBE DETAIL t").await[0]["numFiles"], "2");
     assert_eq!(race.rival.rows("SELECT count(*), min(id) FROM t").await, ["17 4"]);
     race.assert_tidy(on).await;
+}
+
+async fn a_compaction_does_not_put_back_what_a_purge_removed(on: Configuration) {
+    let race = Race::new(on).await;
+    race.three_files(&on.using()).await;
+    race.rival.run("REORG TABLE t APPLY (PURGE)").await;
+    race.rival.run("INSERT INTO t SELECT id, 0 FROM range(13, 40)").await;
+    let erase = "DELETE FROM t WHERE id = 10; REORG TABLE t APPLY (PURGE)";
+    race.run("OPTIMIZE t", Moment::LastFile, erase).await;
+
+    let files = race.rival.rows("SELECT DISTINCT _file FROM t").await;
+    let [file] = &files[..] else { panic!("{files:?}") };
+    let stored = format!("SELECT count(*) FROM parquet.`{file}`");
+    assert_eq!(race.rival.rows(&stored).await, ["36"]);
 }
 
 #[tokio::test]
