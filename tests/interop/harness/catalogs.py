@@ -65,7 +65,8 @@ class RestLake:
         )
 
     def table(self, name: str = "t") -> Table:
-        return self.pyiceberg.load_table((self.namespace, name))
+        table: Table = self.pyiceberg.load_table((self.namespace, name))
+        return table
 
     def rows(self, name: str = "t") -> list[tuple[Any, ...]]:
         """As PyIceberg reads them."""
