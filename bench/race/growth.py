@@ -1,0 +1,142 @@
+"""How rowmark's own times grow: with commits, with files, with rows, and with copying."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+import orders
+from engines import format_of
+from engines.rowmark import Rowmark
+from lane import Lane
+from results import markdown_table
+from statements import Query, Update
+from suite import Dataset, Workload
+
+COMMITS = 1000
+# Statements whose median stands for one of them.
+WINDOW = 11
+FILE_COUNTS = 1000, 10_000
+ROWS_PER_FILE = 100
+UNPRUNED = "erase-one", "delete-1pct", "update-1pct", "merge-scattered"
+COPY_ON_WRITE = Query("SET rowmark.write_mode = 'copy-on-write'")
+
+# What is compared, the most that the ratio may be, and two figures for each run.
+Comparison = tuple[str, float | None, list[tuple[float, float]]]
+
+
+def markdown(engines: Sequence[str], scratch: Path, scale: float, runs: int) -> str:
+    def row(engine: str, comparison: Comparison) -> list[str]:
+        title, most, pairs = comparison
+        first, second = (median(side) for side in zip(*pairs, strict=True))
+        ratio = f"{second / first:.2f}"
+        verdict = f"**{ratio}, missed**" if most and second / first > most else ratio
+        return [title, engine, f"{first:.3g}", f"{second:.3g}", verdict, f"{most or ''}"]
+
+    measures = by_commits, by_files, by_rows, by_write_mode
+    rows = [
+        row(engine, comparison)
+        for measure in measures
+        for engine in engines
+        for comparison in measure(engine, scratch, scale, runs)
+    ]
+    return markdown_table(["Seconds", "Engine", "First", "Second", "Ratio", "Target"], rows)
+
+
+def by_commits(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
+    deletes, scans = [], []
+    stride = 32 * max(1, int(180.1 * scale))
+    for _ in range(runs):
+        with connect(engine, scratch, orders.generate(scratch, scale)) as rowmark:
+            rowmark.load()
+            scan_before = typical(rowmark, orders.SCAN)
+            times = [
+                timed(rowmark, f"DELETE FROM t WHERE o_orderkey = {stride * number + 1}", 1)
+                for number in range(COMMITS)
+            ]
+            deletes.append((median(times[4 : 4 + WINDOW]), median(times[-WINDOW:])))
+            scans.append((scan_before, typical(rowmark, orders.SCAN)))
+    yield "The 10th and the 1,000th one-row delete", 3, deletes
+    yield "A scan before and after them", None, scans
+
+
+def by_files(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
+    def measure(files: int) -> tuple[float, float]:
+        def delete_one(offset: int) -> float:
+            ids = [ROWS_PER_FILE * (files * n // WINDOW) + offset for n in range(WINDOW)]
+            return median(timed(rowmark, f"DELETE FROM t WHERE id = {it}", 1) for it in ids)
+
+        data = replace(orders.generate(scratch, scale), partition="part")
+        rows = f"SELECT id, id DIV {ROWS_PER_FILE} AS part FROM range({files * ROWS_PER_FILE})"
+        with connect(engine, scratch, data) as rowmark:
+            rowmark.sql(f"CREATE TABLE t {rowmark.create_clauses(rows=rows)}")
+            clean = delete_one(1)
+            timed(rowmark, f"DELETE FROM t WHERE id % {ROWS_PER_FILE} = 0", files)
+            return clean, delete_one(2)
+
+    figures = [[measure(files) for files in FILE_COUNTS] for _ in range(runs)]
+    yield "A one-row delete among 1,000 and 10,000 files", 2, [(a[0], b[0]) for a, b in figures]
+    yield "The same, when each has a vector", None, [(a[1], b[1]) for a, b in figures]
+
+
+def by_rows(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
+    suites = [orders.own_table(scratch, it) for it in (scale / 10, scale)]
+    with loaded(*(Lane(engine, it, scratch / str(n)) for n, it in enumerate(suites))) as lanes:
+        for workload in (it for it in suites[0].workloads if it.name in UNPRUNED):
+            times = [[lane.run(workload).require().seconds for lane in lanes] for _ in range(runs)]
+            title = f"{workload.name} on a tenth of the rows, and on all"
+            yield title, 11, [(a, b) for a, b in times]
+
+
+def by_write_mode(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
+    with loaded(Lane(engine, orders.own_table(scratch, scale), scratch)) as (lane,):
+        for divisor in 10_000, 100, 10, 2:
+            update = Update("o_orderstatus", "'X'", f"o_custkey % {divisor} = 1")
+            modes = Workload("marking", [update]), Workload("copying", [update], [COPY_ON_WRITE])
+            pairs = [[lane.run(mode).require() for mode in modes] for _ in range(runs)]
+            if any(marked.check != copied.check for marked, copied in pairs):
+                raise SystemExit(f"the write modes differ after {update}")
+            title = f"Updating {100 / divisor:g}% by marking, and by copying"
+            yield title, None, [(a.seconds, b.seconds) for a, b in pairs]
+            mebibytes = [(a.written_bytes / 2**20, b.written_bytes / 2**20) for a, b in pairs]
+            yield "The MiB that this writes", None, mebibytes
+
+
+@contextmanager
+def connect(engine: str, scratch: Path, data: Dataset) -> Iterator[Rowmark]:
+    home = scratch / "tables" / engine
+    shutil.rmtree(home, ignore_errors=True)
+    with closing(Rowmark(format_of(engine), home, data)) as rowmark:
+        rowmark.start()
+        yield rowmark
+    shutil.rmtree(home)
+
+
+@contextmanager
+def loaded(*lanes: Lane) -> Iterator[Sequence[Lane]]:
+    for lane in lanes:
+        lane.load().require()
+    yield lanes
+    for lane in lanes:
+        lane.remove()
+
+
+def timed(rowmark: Rowmark, sql: str, affected: int) -> float:
+    started = time.perf_counter()
+    [counts] = rowmark.sql(sql)
+    seconds = time.perf_counter() - started
+    if counts[0] != affected:
+        raise SystemExit(f"{sql} changed {counts[0]} rows, not {affected}")
+    return seconds
+
+
+def typical(rowmark: Rowmark, query: Query) -> float:
+    times = []
+    for _ in range(WINDOW):
+        started = time.perf_counter()
+        rowmark.run(query)
+        times.append(time.perf_counter() - started)
+    return median(times)

@@ -1,0 +1,79 @@
+"""Races rowmark against its peers, and prints the figures as Markdown. Run it by scripts/bench."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import events
+import growth
+import orders
+import targets
+from engines import OURS, PEERS, REFERENCES
+from lane import Lane
+from results import Results
+from suite import LOAD, Suite
+
+SUITES = {"orders": orders.own_table, "spark-table": orders.sparks_table, "events": events.lake}
+GROWTH = "growth"
+ENGINES = OURS + PEERS + REFERENCES
+
+
+def race(suite: Suite, engines: Sequence[str], runs: int, loads: bool, scratch: Path) -> Results:
+    """The engines take turns at each workload, so that a slow minute is slow for all of them."""
+    results, lanes = Results(engines), [Lane(it, suite, scratch) for it in engines]
+    for run in range(runs):
+        turns = lanes[run % len(lanes) :] + lanes[: run % len(lanes)]
+        for workload in [None, *suite.workloads] if run == 0 or loads else suite.workloads:
+            name = workload.name if workload else LOAD
+            for lane in turns:
+                if results.has_failed(LOAD, lane.engine) or results.has_failed(name, lane.engine):
+                    continue
+                outcome = lane.run(workload) if workload else lane.load()
+                results.outcomes[name][lane.engine].append(outcome)
+                figure = outcome.failure or f"{outcome.seconds:.3f} s"
+                print(f"{suite.name} {run + 1}: {name}, {lane.engine}: {figure}", file=sys.stderr)
+    for lane in lanes:
+        lane.remove()
+    if not loads:
+        for by_engine in results.outcomes[LOAD].values():
+            by_engine[:] = [it for it in by_engine if it.failure]
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--suites", nargs="+", choices=[*SUITES, GROWTH], default=[*SUITES, GROWTH])
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
+    parser.add_argument("--workloads", nargs="+", metavar="NAME", help="only these")
+    parser.add_argument("--scale", type=float, default=10, help="as in TPC-H (default: 10)")
+    parser.add_argument("--runs", type=int, default=5, help="of each workload (default: 5)")
+    parser.add_argument("--scratch", type=Path, help="for the data (default: among the peers)")
+    arguments = parser.parse_args()
+    scratch = (arguments.scratch or Path(os.environ["ROWMARK_PEERS"], "race")).resolve()
+
+    faults = []
+    for name in arguments.suites:
+        if name == GROWTH:
+            engines = [it for it in arguments.engines if it in OURS]
+            table = growth.markdown(engines, scratch, arguments.scale, arguments.runs)
+            print(f"## {name}", table, sep="\n\n", end="\n\n", flush=True)
+            continue
+        whole, wanted = SUITES[name](scratch, arguments.scale), arguments.workloads
+        chosen = [it for it in whole.workloads if not wanted or it.name in wanted]
+        suite, engines = replace(whole, workloads=chosen), arguments.engines
+        if suite.is_loaded_by_spark:
+            engines = [it for it in engines if it not in REFERENCES]
+        loads = not suite.is_loaded_by_spark and (not wanted or LOAD in wanted)
+        results = race(suite, engines, arguments.runs, loads, scratch)
+        tables = results.markdown(), targets.markdown(whole, results)
+        print(f"## {name}", *tables, sep="\n\n", end="\n\n", flush=True)
+        faults += results.disagreements()
+        ours = [(workload, engine) for workload in results.outcomes for engine in OURS]
+        faults += [f"{it[1]} failed at {it[0]}" for it in ours if results.has_failed(*it)]
+    sys.exit("\n".join(faults) or 0)
+
+
+main()
