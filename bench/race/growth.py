@@ -7,13 +7,14 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import orders
 from engines import format_of
 from engines.rowmark import Rowmark
 from lane import Lane
 from results import markdown_table
-from statements import Query, Update
+from statements import Delete, Query, Update
 from suite import Dataset, Workload
 
 COMMITS = 1000
@@ -22,10 +23,18 @@ WINDOW = 11
 FILE_COUNTS = 1000, 10_000
 ROWS_PER_FILE = 100
 UNPRUNED = "erase-one", "delete-1pct", "update-1pct", "merge-scattered"
+DEAD_ONE_IN = 100, 10, 2
 COPY_ON_WRITE = Query("SET rowmark.write_mode = 'copy-on-write'")
 
 # What is compared, the most that the ratio may be, and two figures for each run.
 Comparison = tuple[str, float | None, list[tuple[float, float]]]
+
+
+class Read(NamedTuple):
+    # In a process that has not seen the table.
+    planning: float
+    # In one that has.
+    scanning: float
 
 
 def markdown(engines: Sequence[str], scratch: Path, scale: float, runs: int) -> str:
@@ -36,7 +45,7 @@ def markdown(engines: Sequence[str], scratch: Path, scale: float, runs: int) -> 
         verdict = f"**{ratio}, missed**" if most and second / first > most else ratio
         return [title, engine, f"{first:.3g}", f"{second:.3g}", verdict, f"{most or ''}"]
 
-    measures = by_commits, by_files, by_rows, by_write_mode
+    measures = by_dead_rows, by_commits, by_files, by_rows, by_write_mode
     rows = [
         row(engine, comparison)
         for measure in measures
@@ -46,25 +55,41 @@ def markdown(engines: Sequence[str], scratch: Path, scale: float, runs: int) -> 
     return markdown_table(["Seconds", "Engine", "First", "Second", "Ratio", "Target"], rows)
 
 
+def by_dead_rows(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
+    def measure() -> Iterator[tuple[Read, Read]]:
+        with connect(engine, scratch, orders.generate(scratch, scale)) as rowmark:
+            rowmark.load()
+            clean = read(rowmark, orders.SCAN)
+            # Each takes in the rows of the one before.
+            for divisor in DEAD_ONE_IN:
+                rowmark.run(Delete(f"o_custkey % {divisor} = 1"))
+                yield clean, read(rowmark, orders.SCAN)
+
+    figures = [list(measure()) for _ in range(runs)]
+    for index, divisor in enumerate(DEAD_ONE_IN):
+        title = f"with no dead rows, and with {100 // divisor}%"
+        yield from compare_reads(title, [run[index] for run in figures])
+
+
 def by_commits(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
-    deletes, scans = [], []
+    deletes, reads = [], []
     stride = 32 * max(1, int(180.1 * scale))
     for _ in range(runs):
         with connect(engine, scratch, orders.generate(scratch, scale)) as rowmark:
             rowmark.load()
-            scan_before = typical(rowmark, orders.SCAN)
+            before = read(rowmark, orders.SCAN)
             times = [
                 timed(rowmark, f"DELETE FROM t WHERE o_orderkey = {stride * number + 1}", 1)
                 for number in range(COMMITS)
             ]
             deletes.append((median(times[4 : 4 + WINDOW]), median(times[-WINDOW:])))
-            scans.append((scan_before, typical(rowmark, orders.SCAN)))
+            reads.append((before, read(rowmark, orders.SCAN)))
     yield "The 10th and the 1,000th one-row delete", 3, deletes
-    yield "A scan before and after them", None, scans
+    yield from compare_reads("before and after them", reads)
 
 
 def by_files(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
-    def measure(files: int) -> tuple[float, float]:
+    def measure(files: int) -> tuple[float, float, tuple[Read, Read]]:
         def delete_one(offset: int) -> float:
             ids = [ROWS_PER_FILE * (files * n // WINDOW) + offset for n in range(WINDOW)]
             return median(timed(rowmark, f"DELETE FROM t WHERE id = {it}", 1) for it in ids)
@@ -73,13 +98,15 @@ def by_files(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Co
         rows = f"SELECT id, id DIV {ROWS_PER_FILE} AS part FROM range({files * ROWS_PER_FILE})"
         with connect(engine, scratch, data) as rowmark:
             rowmark.sql(f"CREATE TABLE t {rowmark.create_clauses(rows=rows)}")
-            clean = delete_one(1)
+            scan = Query("SELECT sum(id) FROM {t}")
+            before, clean = read(rowmark, scan), delete_one(1)
             timed(rowmark, f"DELETE FROM t WHERE id % {ROWS_PER_FILE} = 0", files)
-            return clean, delete_one(2)
+            return clean, delete_one(2), (before, read(rowmark, scan))
 
     figures = [[measure(files) for files in FILE_COUNTS] for _ in range(runs)]
     yield "A one-row delete among 1,000 and 10,000 files", 2, [(a[0], b[0]) for a, b in figures]
     yield "The same, when each has a vector", None, [(a[1], b[1]) for a, b in figures]
+    yield from compare_reads("10,000 files, without and with vectors", [b[2] for _, b in figures])
 
 
 def by_rows(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
@@ -133,10 +160,18 @@ def timed(rowmark: Rowmark, sql: str, affected: int) -> float:
     return seconds
 
 
-def typical(rowmark: Rowmark, query: Query) -> float:
-    times = []
-    for _ in range(WINDOW):
+def read(rowmark: Rowmark, query: Query) -> Read:
+    def seconds(engine: Rowmark, text: str) -> float:
         started = time.perf_counter()
-        rowmark.run(query)
-        times.append(time.perf_counter() - started)
-    return median(times)
+        engine.run(Query(text))
+        return time.perf_counter() - started
+
+    with closing(replace(rowmark)) as fresh:
+        fresh.start()
+        planning = seconds(fresh, f"EXPLAIN {query.text}")
+    return Read(planning, median(seconds(rowmark, query.text) for _ in range(WINDOW)))
+
+
+def compare_reads(title: str, pairs: list[tuple[Read, Read]]) -> Iterator[Comparison]:
+    yield f"Planning {title}", None, [(a.planning, b.planning) for a, b in pairs]
+    yield f"Scanning {title}", None, [(a.scanning, b.scanning) for a, b in pairs]

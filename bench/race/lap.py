@@ -20,6 +20,7 @@ class Lap:
     engine: str
     home: Path
     data: Dataset
+    bucket: str | None
     # Without one, the table is loaded, or adopted if Spark has left one.
     workload: Workload | None
     # Engines print to standard output as they please.
@@ -29,10 +30,12 @@ class Lap:
 @dataclass
 class Outcome:
     version: str = ""
+    started: float = 0
     seconds: float = 0
     peak_bytes: int = 0
     written_bytes: int = 0
     check: list[int] = field(default_factory=list)
+    requests: int = 0
     failure: str | None = None
 
     def require(self) -> Self:
@@ -42,7 +45,7 @@ class Outcome:
 
 
 def run(lap: Lap) -> Outcome:
-    engine = engines.create(lap.engine, lap.home, lap.data)
+    engine = engines.create(lap.engine, lap.home, lap.data, lap.bucket)
     version = engine.start()
     if lap.workload is None:
         prepare = engine.adopt if engine.folder.exists() else engine.load
@@ -62,7 +65,7 @@ def run(lap: Lap) -> Outcome:
     peak = peak_bytes(engine.process_id())
     written = sum(size for path, size in sizes(lap.home).items() if path not in before)
     [check] = engine.run(lap.data.check)
-    return Outcome(version, seconds, peak, written, [int(value) for value in check])
+    return Outcome(version, started, seconds, peak, written, [int(value) for value in check])
 
 
 def sizes(home: Path) -> dict[Path, int]:

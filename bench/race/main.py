@@ -3,27 +3,44 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import chart
 import events
+import far_store
 import growth
 import orders
 import targets
-from engines import OURS, PEERS, REFERENCES
+from engines import OURS, PEERS, REFERENCES, family_of, format_of
 from lane import Lane
 from results import Results
 from suite import LOAD, Suite
 
-SUITES = {"orders": orders.own_table, "spark-table": orders.sparks_table, "events": events.lake}
+SUITES = {
+    "orders": orders.own_table,
+    "spark-table": orders.sparks_table,
+    "events": events.lake,
+    "equality": orders.with_equality_deletes,
+    "s3": orders.on_s3,
+}
 GROWTH = "growth"
 ENGINES = OURS + PEERS + REFERENCES
 
 
-def race(suite: Suite, engines: Sequence[str], runs: int, loads: bool, scratch: Path) -> Results:
+def takes_part(engine: str, suite: Suite) -> bool:
+    if suite.dataset.deleted_keys:
+        return format_of(engine) == "iceberg3"
+    if suite.is_on_s3:
+        # The tests' Spark has no S3 client.
+        return family_of(engine) not in ("spark", "floor")
+    return not (suite.is_loaded_by_spark and engine in REFERENCES)
+
+
+def race(suite: Suite, lanes: list[Lane], runs: int, loads: bool) -> Results:
     """The engines take turns at each workload, so that a slow minute is slow for all of them."""
-    results, lanes = Results(engines), [Lane(it, suite, scratch) for it in engines]
+    results = Results([it.engine for it in lanes])
     for run in range(runs):
         turns = lanes[run % len(lanes) :] + lanes[: run % len(lanes)]
         for workload in [None, *suite.workloads] if run == 0 or loads else suite.workloads:
@@ -51,6 +68,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=10, help="as in TPC-H (default: 10)")
     parser.add_argument("--runs", type=int, default=5, help="of each workload (default: 5)")
     parser.add_argument("--scratch", type=Path, help="for the data (default: among the peers)")
+    parser.add_argument("--charts", type=Path, metavar="FOLDER", help="for an SVG of each suite")
     arguments = parser.parse_args()
     scratch = (arguments.scratch or Path(os.environ["ROWMARK_PEERS"], "race")).resolve()
 
@@ -63,11 +81,17 @@ def main() -> None:
             continue
         whole, wanted = SUITES[name](scratch, arguments.scale), arguments.workloads
         chosen = [it for it in whole.workloads if not wanted or it.name in wanted]
-        suite, engines = replace(whole, workloads=chosen), arguments.engines
-        if suite.is_loaded_by_spark:
-            engines = [it for it in engines if it not in REFERENCES]
+        suite = replace(whole, workloads=chosen)
+        engines = [it for it in arguments.engines if takes_part(it, suite)]
+        if not engines:
+            continue
         loads = not suite.is_loaded_by_spark and (not wanted or LOAD in wanted)
-        results = race(suite, engines, arguments.runs, loads, scratch)
+        with far_store.serve(scratch) if suite.is_on_s3 else nullcontext() as store:
+            lanes = [Lane(it, suite, scratch, store) for it in engines]
+            results = race(suite, lanes, arguments.runs, loads)
+        if arguments.charts:
+            arguments.charts.mkdir(parents=True, exist_ok=True)
+            chart.save(results, arguments.charts / f"{name}.svg")
         tables = results.markdown(), targets.markdown(whole, results)
         print(f"## {name}", *tables, sep="\n\n", end="\n\n", flush=True)
         faults += results.disagreements()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -54,6 +55,20 @@ def own_table(scratch: Path, scale: float) -> Suite:
 
 def sparks_table(scratch: Path, scale: float) -> Suite:
     return Suite("spark-table", generate(scratch, scale), changes(scale), is_loaded_by_spark=True)
+
+
+def on_s3(scratch: Path, scale: float) -> Suite:
+    workloads = [*changes(scale), Workload("scan-first", [SCAN])]
+    return Suite("s3", generate(scratch, scale), workloads, is_on_s3=True)
+
+
+def with_equality_deletes(scratch: Path, scale: float) -> Suite:
+    """A fifteenth of the keys, which is a million at scale 10."""
+    data = replace(generate(scratch, scale), deleted_keys="deleted")
+    keys = f"SELECT o_orderkey FROM '{data.rows}/*.parquet' WHERE o_orderkey // 32 % 15 = 7"
+    duckdb.sql(keys).write_parquet(str(data.source("deleted")))
+    workloads = [Workload("scan-first", [SCAN]), Workload("scan-again", [SCAN], [SCAN])]
+    return Suite("equality", data, [*workloads, *changes(scale)[:2]], is_loaded_by_spark=True)
 
 
 def generate(scratch: Path, scale: float) -> Dataset:

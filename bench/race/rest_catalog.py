@@ -4,6 +4,7 @@ It runs within DuckDB's process, so that no JVM competes for the cores.
 """
 
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,14 +24,23 @@ Json = dict[str, Any]
 NAME = ("db", "t")
 # A staged table is created at once, so its commit has only these left to do.
 AFTER_CREATION = ("add-snapshot", "set-snapshot-ref", "set-properties")
+S3_VARIABLES = {
+    "s3.endpoint": "AWS_ENDPOINT_URL",
+    "s3.access-key-id": "AWS_ACCESS_KEY_ID",
+    "s3.secret-access-key": "AWS_SECRET_ACCESS_KEY",
+    "s3.region": "AWS_REGION",
+}
 
 # PyIceberg does not write version 3 yet, though it has all of its fields.
 TableMetadataV3.model_dump_json = IcebergBaseModel.model_dump_json  # type: ignore[method-assign]
 
 
 class RestCatalog:
-    def __init__(self, home: Path) -> None:
-        self.tables = SqlCatalog("bench", uri=f"sqlite:///{home}/catalog.db", warehouse=str(home))
+    def __init__(self, home: Path, warehouse: str) -> None:
+        self.is_local = not warehouse.startswith("s3:")
+        store = {} if self.is_local else {k: os.environ[v] for k, v in S3_VARIABLES.items()}
+        uri = f"sqlite:///{home}/catalog.db"
+        self.tables = SqlCatalog("bench", uri=uri, warehouse=warehouse, **store)
         server = ThreadingHTTPServer(("127.0.0.1", 0), self.handler())
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.uri = f"http://127.0.0.1:{server.server_port}"
@@ -69,7 +79,8 @@ class RestCatalog:
     def create(self, body: Json) -> Json:
         schema = Schema.model_validate(body["schema"])
         table = self.tables.create_table(NAME, schema, properties=body.get("properties") or {})
-        Path(table.location(), "data").mkdir()
+        if self.is_local:
+            Path(table.location(), "data").mkdir()
         return loaded(table.metadata_location, table.metadata)
 
     def commit(self, body: Json) -> Json:

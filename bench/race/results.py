@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from statistics import median
 
 from engines import family_of
@@ -53,6 +54,8 @@ class Results:
             return f"{median(it.written_bytes for it in runs) / (1 << 10):,.0f}"
 
         titles = {"Seconds": spread, "Peak memory, MiB": peak, "Written, KiB": written}
+        if any(it.requests for row in self.outcomes.values() for it in chain(*row.values())):
+            titles["Requests"] = lambda runs: f"{median(it.requests for it in runs):,.0f}"
         return "\n\n".join(self.table(title, cell) for title, cell in titles.items())
 
     def table(self, title: str, cell: Callable[[list[Outcome]], str]) -> str:

@@ -18,6 +18,8 @@ class Dataset:
     # One row of integers, which any wrong write changes.
     check: Query
     partition: str | None = None
+    # A source whose rows Spark's load commits as equality deletes.
+    deleted_keys: str | None = None
 
     @property
     def rows(self) -> Path:
@@ -41,3 +43,4 @@ class Suite:
     workloads: Sequence[Workload]
     # Otherwise each engine loads the table itself, with its own defaults.
     is_loaded_by_spark: bool = False
+    is_on_s3: bool = False

@@ -26,6 +26,8 @@ class Target:
 
 
 def markdown(suite: Suite, results: Results) -> str:
+    if suite.is_on_s3 or suite.dataset.deleted_keys:
+        return "This suite has no target."
     ours = [it for it in OURS if it in results.engines]
     columns = [list(targets(suite, results, engine)) for engine in ours]
     rows = [

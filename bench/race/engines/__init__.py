@@ -30,11 +30,13 @@ class CannotError(Exception):
 
 @dataclass
 class Engine(ABC):
-    """Has one table, whose files and catalog all lie in `home`."""
+    """Has one table, whose catalog lies in `home`."""
 
     format: str
     home: Path
     data: Dataset
+    # The URL of a folder in S3 for the table's files, which otherwise lie in `home` too.
+    bucket: str | None = None
 
     @abstractmethod
     def start(self) -> str:
@@ -65,6 +67,10 @@ class Engine(ABC):
     def folder(self) -> Path:
         return self.home / "db" / "t"
 
+    @property
+    def url(self) -> str:
+        return f"{self.bucket}/db/t" if self.bucket else f"file://{self.folder}"
+
     def latest_metadata(self) -> Path:
         """Of an Iceberg table that Spark wrote."""
         version = (self.folder / "metadata/version-hint.text").read_text()
@@ -90,6 +96,6 @@ def format_of(name: str) -> str:
     return name.partition("-")[2]
 
 
-def create(name: str, home: Path, data: Dataset) -> Engine:
-    engine: Engine = import_module(f"engines.{family_of(name)}").ENGINE(format_of(name), home, data)
-    return engine
+def create(name: str, home: Path, data: Dataset, bucket: str | None) -> Engine:
+    kind: type[Engine] = import_module(f"engines.{family_of(name)}").ENGINE
+    return kind(format_of(name), home, data, bucket)

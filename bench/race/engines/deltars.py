@@ -15,13 +15,13 @@ class DeltaRs(Engine):
 
     def load(self) -> None:
         rows = ds.dataset(self.data.rows).scanner().to_reader()
-        deltalake.write_deltalake(self.folder, rows, partition_by=self.data.partition)
+        deltalake.write_deltalake(self.url, rows, partition_by=self.data.partition)
 
     def adopt(self) -> None:
         pass
 
     def attach(self) -> None:
-        self.table = deltalake.DeltaTable(self.folder)
+        self.table = deltalake.DeltaTable(self.url)
 
     def run(self, statement: Statement) -> Rows:
         match statement:

@@ -1,5 +1,7 @@
 """DuckDB on Iceberg, through a REST catalog on loopback, or on DuckLake."""
 
+import os
+
 import duckdb
 from duckdb_extensions import import_extension
 
@@ -14,15 +16,18 @@ class DuckDb(Engine):
     def start(self) -> str:
         self.db = duckdb.connect()
         self.db.sql("SET autoinstall_known_extensions = false; SET enable_progress_bar = false")
+        warehouse = self.bucket or str(self.home)
+        if self.bucket:
+            self.use_s3()
         if self.format == "ducklake":
             self.use_extensions("ducklake")
-            place = f"'ducklake:{self.home}/catalog.db' AS lake (DATA_PATH '{self.home}/data')"
+            place = f"'ducklake:{self.home}/catalog.db' AS lake (DATA_PATH '{warehouse}/data')"
         else:
             self.use_extensions("avro", "httpfs", "iceberg")
-            self.catalog = RestCatalog(self.home)
+            self.catalog = RestCatalog(self.home, warehouse)
             place = (
                 f"'' AS lake (TYPE iceberg, ENDPOINT '{self.catalog.uri}',"
-                " AUTHORIZATION_TYPE 'none')"
+                " AUTHORIZATION_TYPE 'none', ACCESS_DELEGATION_MODE 'none')"
             )
         self.db.sql(f"ATTACH {place}")
         for name in self.data.sources:
@@ -48,6 +53,13 @@ class DuckDb(Engine):
             raise CannotError
         arguments = "'lake', 't', schema => 'db', delete_threshold => 0.0001"
         return self.db.execute(f"CALL ducklake_rewrite_data_files({arguments})").fetchall()
+
+    def use_s3(self) -> None:
+        self.use_extensions("httpfs")
+        names = "ENDPOINT_URL", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY"
+        endpoint, *keys = (os.environ[f"AWS_{it}"] for it in names)
+        options = "TYPE s3, URL_STYLE path, USE_SSL false, ENDPOINT ?, KEY_ID ?, SECRET ?"
+        self.db.execute(f"CREATE SECRET ({options})", [endpoint.removeprefix("http://"), *keys])
 
     def use_extensions(self, *names: str) -> None:
         for name in names:

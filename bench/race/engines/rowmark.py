@@ -19,7 +19,8 @@ class Rowmark(Engine):
         return subprocess.check_output([binary, "--version"], text=True).split()[-1]
 
     def load(self) -> None:
-        self.sql(f"CREATE TABLE t {self.create_clauses()}")
+        location = f"LOCATION '{self.url}'" if self.bucket else ""
+        self.sql(f"CREATE TABLE t {self.create_clauses(location)}")
 
     def adopt(self) -> None:
         if self.format == "delta":

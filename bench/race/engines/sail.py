@@ -36,7 +36,7 @@ class Sail(Engine):
 
     @property
     def location(self) -> str:
-        return f"LOCATION 'file://{self.folder}'"
+        return f"LOCATION '{self.url}'"
 
 
 ENGINE = Sail

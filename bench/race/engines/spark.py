@@ -6,7 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, cast
 
+import pyarrow.parquet as pq
 import pyspark
+from pyiceberg.table import StaticTable
 from pyspark.sql import SparkSession
 
 from engines import Engine, Rows
@@ -58,6 +60,28 @@ class Spark(Engine):
 
     def load(self) -> None:
         self.spark.sql(f"CREATE TABLE {self.table} {self.create_clauses()}")
+        if self.data.deleted_keys:
+            self.commit_equality_deletes(self.data.source(self.data.deleted_keys))
+
+    def commit_equality_deletes(self, source: Path) -> None:
+        """As a streaming engine does: Spark's SQL writes none."""
+        keys, path = pq.read_table(source), str(self.folder / "data/keys.parquet")
+        table_schema = StaticTable.from_metadata(str(self.latest_metadata())).schema()
+        schema = table_schema.select(*keys.column_names)
+        pq.write_table(keys.cast(schema.as_arrow()), path, store_schema=False)
+
+        gateway = cast(Any, self.spark.sparkContext._gateway)
+        iceberg = gateway.jvm.org.apache.iceberg
+        table = iceberg.spark.Spark3Util.loadIcebergTable(self.spark._jsparkSession, self.table)
+        ids = gateway.new_array(gateway.jvm.int, len(schema.fields))
+        for index, field in enumerate(schema.fields):
+            ids[index] = field.field_id
+        file, config = table.io().newInputFile(path), iceberg.MetricsConfig.forTable(table)
+        deletes = iceberg.FileMetadata.deleteFileBuilder(table.spec()).ofEqualityDeletes(ids)
+        deletes.withInputFile(file).withFormat("parquet")
+        deletes.withMetrics(iceberg.parquet.ParquetUtil.fileMetrics(file, config))
+        table.newRowDelta().addDeletes(deletes.build()).commit()
+        self.spark.catalog.refreshTable(self.table)
 
     def adopt(self) -> None:
         pass
