@@ -266,6 +266,33 @@ async fn a_commit_that_history_cannot_vouch_for_is_unknown_and_deletes_nothing()
 }
 
 #[tokio::test]
+async fn without_its_metadata_files_only_a_commit_with_a_snapshot_knows_that_it_lost() {
+    let lake = Lake::new(2).await;
+    lake.set("write.metadata.previous-versions-max", "1").await.unwrap();
+    lake.set("write.metadata.delete-after-commit.enabled", "true").await.unwrap();
+    let four_commits = |prefix: &'static str| {
+        other(&lake, |lake| async move {
+            for number in 0..4 {
+                lake.append(&format!("{prefix}{number}"), 0..1, &[]).await;
+            }
+        })
+    };
+
+    lake.expect(Mishap::Before(four_commits("a")));
+    lake.append("ours", 0..1, &[]).await;
+    assert_eq!(lake.names().await.len(), 5);
+
+    // These two look alike, and running the second again would apply it twice.
+    lake.expect(Mishap::Before(four_commits("b")));
+    let lost = lake.alter([add_column("lost", Type::Int)]).await;
+    assert_fails(lost, ErrorKind::CommitUnknown, "db.t");
+    lake.expect(Mishap::After(four_commits("c"), Attempt::Lost));
+    let repeated = lake.alter([add_column("repeated", Type::Int)]).await;
+    assert_fails(repeated, ErrorKind::CommitUnknown, "db.t");
+    assert_eq!(lake.info().await.schema.fields[2..], [Field::new(3, "repeated", Type::Int)]);
+}
+
+#[tokio::test]
 async fn an_unanswered_commit_to_a_table_that_was_renamed_keeps_its_files() {
     let lake = two_regions(3).await;
     let rename = other(&lake, |lake| async move { *lake.store.pointer.lock().unwrap() = None });

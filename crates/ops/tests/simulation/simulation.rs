@@ -70,6 +70,17 @@ struct Run {
     failing_reads: u32,
     met_fault: bool,
     landed_unheard: bool,
+    lost_race: bool,
+    /// After a lost race, it looked for a metadata file that had been deleted.
+    missed_metadata: bool,
+}
+
+impl Run {
+    /// Without a snapshot, only the metadata files tell a lost race from a repeated request.
+    fn has_no_proof_of_loss(&self) -> bool {
+        let statement = &self.execution.statement;
+        self.missed_metadata && matches!(statement, Statement::SetProperty | Statement::Clean(_))
+    }
 }
 
 impl<'a> Simulation<'a> {
@@ -153,6 +164,8 @@ impl<'a> Simulation<'a> {
             failing_reads: 0,
             met_fault: false,
             landed_unheard: false,
+            lost_race: false,
+            missed_metadata: false,
         });
     }
 
@@ -226,7 +239,13 @@ impl<'a> Simulation<'a> {
                     self.model.check_deletion(location);
                 }
             }
-            (_, Reply::Taken) if call.is_commit() => self.journal.saw(Sight::LostRace),
+            (_, Reply::Taken) if call.is_commit() => {
+                run.lost_race = true;
+                self.journal.saw(Sight::LostRace);
+            }
+            (Call::Read(location), Reply::Missing) if location.ends_with(".metadata.json") => {
+                run.missed_metadata |= run.lost_race;
+            }
             _ => {}
         }
         if let Some(caller) = caller {
@@ -264,6 +283,7 @@ impl<'a> Simulation<'a> {
                     self.journal.saw(Sight::of_error(&error));
                     let is_explained = match error.kind() {
                         ErrorKind::Unavailable | ErrorKind::Cancelled => run.met_fault,
+                        ErrorKind::CommitUnknown if run.has_no_proof_of_loss() => true,
                         ErrorKind::CommitUnknown => run.met_fault || self.may_have_lost_its_base(),
                         ErrorKind::NotFound => self.may_have_lost_its_base(),
                         _ => false,
