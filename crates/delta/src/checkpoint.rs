@@ -14,8 +14,8 @@ use serde_json::json;
 
 use crate::action::{Actions, FileAction};
 use crate::log::{CONCURRENT_READS, Checkpoint, LAST_CHECKPOINT, Log, SIDECARS, trim};
+use crate::paths;
 use crate::state::State;
-use crate::{blocking, decoding, paths};
 
 /// The actions of all of a checkpoint's parts and sidecars.
 pub(crate) async fn read(log: &Log, checkpoint: &Checkpoint) -> Result<Actions> {
@@ -74,7 +74,7 @@ async fn publish(
     is_newest: bool,
 ) -> Result<()> {
     let (now, encoded) = (log.env.clock.now_ms(), state.clone());
-    let (content, actions) = blocking(move || encode::encode(&encoded, now)).await?;
+    let (content, actions) = log.env.workers.run(move || encode::encode(&encoded, now)).await?;
     let hint = json!({
         "version": state.version,
         "size": actions,
@@ -130,7 +130,7 @@ async fn read_file(log: &Log, name: String, version: i64) -> Result<Actions> {
     let location = log.location_of(&name);
     let content = log.read_needed(&location).await?;
     let actions = Actions::new(&location, version);
-    decoding(&location, move || decode::decode(content, actions)).await
+    log.env.workers.decode(&location, move || decode::decode(content, actions)).await
 }
 
 /// Why the actions cannot be the whole of `checkpoint`.

@@ -20,11 +20,11 @@ use rowmark_table::{
 use uuid::Uuid;
 
 use crate::action::Actions;
+use crate::checkpoint;
 use crate::log::{Listing, Log, Stamp};
 use crate::state::State;
 use crate::vector::{self, Descriptor};
 use crate::view::View;
-use crate::{blocking, checkpoint};
 
 pub(crate) struct DeltaTransaction {
     log: Arc<Log>,
@@ -85,7 +85,7 @@ impl DeltaTransaction {
             return Ok(Arc::default());
         }
         let (ids, change) = (self.log.env.ids.clone(), self.change.clone());
-        let files = blocking(move || {
+        let files = self.log.env.workers.run(move || {
             let files = change.marks_by_vector_file().map(|marks| (ids.uuid(), marks));
             files.map(|(id, it)| Ok((id, vector::encode_file(id, it)?))).collect::<Result<Vec<_>>>()
         });
@@ -181,7 +181,7 @@ impl DeltaTransaction {
 
     async fn remember_and_checkpoint(&self, content: Bytes) -> Result<()> {
         let (version, log, base) = (self.version(), self.log.clone(), self.view.base.clone());
-        let state = blocking(move || {
+        let state = self.log.env.workers.run(move || {
             let actions = Actions::parse(&content, &log.commit_location(version), version)?;
             let stamp = Stamp::of_commit(version, &content);
             State::after(base.as_deref(), vec![actions], stamp, &log).map(Arc::new)

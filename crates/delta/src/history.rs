@@ -11,7 +11,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::action::unreadable;
-use crate::blocking;
 use crate::log::{CONCURRENT_READS, Log};
 use crate::state::State;
 
@@ -134,15 +133,15 @@ impl<'a> Timeline<'a> {
         }
         let Some(content) = self.log.commit_content(version).await? else { return Ok(None) };
         let location = self.log.commit_location(version);
-        blocking(move || {
+        let find = move || {
             for line in serde_json::Deserializer::from_slice(&content).into_iter::<Line>() {
                 if let Some(info) = line.map_err(|it| unreadable(&location, &it))?.commit_info {
                     return Ok(Some(serde_json::from_str(info.get()).unwrap_or_default()));
                 }
             }
             Ok(Some(Value::Null))
-        })
-        .await
+        };
+        self.log.env.workers.run(find).await
     }
 }
 

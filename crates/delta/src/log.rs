@@ -11,8 +11,8 @@ use bytes::Bytes;
 use rowmark_table::{Environment, Error, ErrorKind, Result};
 use serde::Deserialize;
 
+use crate::Registration;
 use crate::action::Actions;
-use crate::{Registration, blocking};
 pub(crate) use listing::{Checkpoint, Listing, version_of};
 pub(crate) use stamp::Stamp;
 
@@ -109,13 +109,13 @@ impl Log {
     pub async fn commit_if_present(&self, version: i64) -> Result<Option<Actions>> {
         let Some(content) = self.commit_content(version).await? else { return Ok(None) };
         let location = self.commit_location(version);
-        blocking(move || Actions::parse(&content, &location, version).map(Some)).await
+        self.env.workers.run(move || Actions::parse(&content, &location, version).map(Some)).await
     }
 
     pub async fn json_actions(&self, name: &str, version: i64) -> Result<Actions> {
         let location = self.location_of(name);
         let content = self.read_needed(&location).await?;
-        blocking(move || Actions::parse(&content, &location, version)).await
+        self.env.workers.run(move || Actions::parse(&content, &location, version)).await
     }
 
     /// Reads a file without which the log is not whole.

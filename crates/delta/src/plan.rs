@@ -11,7 +11,6 @@ use rowmark_table::{
     DataFile, Environment, Error, Filter, LiveFile, Match, Result, ScanPlan, limits,
 };
 
-use crate::blocking;
 use crate::definition::Definition;
 use crate::log::{CONCURRENT_READS, Log};
 use crate::state::{Entry, Files};
@@ -33,7 +32,7 @@ pub(crate) async fn plan(
     };
     let tasks = shares.into_iter().map(|share| {
         let (filter, definition, log) = (filter.clone(), definition.clone(), log.clone());
-        blocking(move || prune(&share, &filter, &definition, &log.root))
+        log.env.workers.run(move || prune(&share, &filter, &definition, &log.root))
     });
     let mut kept: Vec<_> = stream::iter(tasks.collect_vec()).buffered(threads).try_concat().await?;
     kept.sort_unstable_by_key(|(age, _)| *age);
@@ -87,7 +86,7 @@ pub(crate) async fn rows_in_footer(location: &str, size: u64, env: &Environment)
         let tail = FooterTail::try_from(&tail[..]).map_err(|it| Error::corrupt(location, it))?;
         limits::PARQUET_FOOTER.check(tail.metadata_length() as u64, location)?;
         let footer = read_before(size - FOOTER_SIZE as u64, tail.metadata_length()).await?;
-        let rows = crate::decoding(location, move || {
+        let rows = env.workers.decode(location, move || {
             let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;
             let mut groups = metadata.row_groups().iter();
             groups

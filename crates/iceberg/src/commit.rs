@@ -28,7 +28,7 @@ use crate::metadata::NewMetadataFile;
 use crate::properties::CommitSettings;
 use crate::purge::own_folders;
 use crate::snapshot::Anchor;
-use crate::{MetadataFile, blocking, plan};
+use crate::{MetadataFile, plan};
 use history::{Fate, Sent};
 use snapshot::NewSnapshot;
 
@@ -103,7 +103,11 @@ impl IcebergTransaction {
             None if !self.change.has_marks() => Default::default(),
             None => {
                 let (change, context) = (self.change.clone(), context.clone());
-                blocking(move || delete_files::encode(&change, &context)).await?
+                self.context
+                    .env
+                    .workers
+                    .run(move || delete_files::encode(&change, &context))
+                    .await?
             }
         };
         let mut snapshot = None;

@@ -34,12 +34,3 @@ pub use purge::Purge;
 pub use rest::{NewTable, commit_request, create_request};
 pub use store::MetadataStore;
 pub use table::{open_table, stage_table};
-
-use rowmark_table::{Error, Result};
-
-/// Runs work that can keep a core busy for long off the runtime's threads.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
-}

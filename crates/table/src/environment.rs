@@ -7,13 +7,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use crate::{Cache, LocalStorage, Memory, Storage};
+use crate::{Cache, LocalStorage, Memory, Storage, Workers};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub storage: Arc<dyn Storage>,
     pub clock: Arc<dyn Clock>,
     pub ids: Arc<dyn Ids>,
+    pub workers: Workers,
     pub cache: Arc<Cache>,
     pub memory: Arc<Memory>,
 }
@@ -48,6 +49,7 @@ impl Environment {
             storage: Arc::new(LocalStorage),
             clock: Arc::new(System),
             ids: Arc::new(System),
+            workers: Workers::Pool,
             cache: Arc::new(Cache::new(memory.for_cache() as u64)),
             memory: Arc::new(memory),
         }

@@ -35,6 +35,7 @@ mod transform;
 mod transform_array;
 mod turn;
 mod value;
+mod workers;
 mod write_rules;
 
 pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
@@ -82,6 +83,7 @@ pub use table::{
 };
 pub use transform::Transform;
 pub use value::Value;
+pub use workers::{Decoded, Workers};
 pub use write_rules::{
     ChangeFeed, Codec, Constraint, FileLayout, MetricsMode, StoredColumns, WriteMode, WriteRules,
 };

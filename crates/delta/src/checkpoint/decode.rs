@@ -13,11 +13,10 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::{FooterTail, ParquetMetaData, RowGroupMetaData};
-use rowmark_table::{UTC, limits};
+use rowmark_table::{Decoded, UTC, limits};
 
 use super::file_rows::{read_adds, read_removes};
 use super::schema::{ADD, PARSED_PARTITION, PARSED_STATS, REMOVE};
-use crate::Decoded;
 use crate::action::Actions;
 
 const BATCH_ROWS: usize = 8192;

@@ -6,9 +6,9 @@ use arrow::array::{
 };
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
+use rowmark_table::Decoded;
 
 use super::schema::PARSED_STATS;
-use crate::Decoded;
 use crate::action::{Add, FileAction, Remove, Strings};
 use crate::definition::Definition;
 use crate::vector::Descriptor;

@@ -12,10 +12,10 @@ use crate::action::{Action, Add, Cdc, Domain, Remove};
 use crate::definition::Definition;
 use crate::history::Timeline;
 use crate::log::Log;
+use crate::paths;
 use crate::state::{CLUSTERING_DOMAIN, State};
 use crate::vector::Descriptor;
 use crate::view::View;
-use crate::{blocking, paths};
 
 #[derive(Default)]
 pub(super) struct FileActions {
@@ -46,7 +46,8 @@ pub(super) async fn encode(
     }
 
     let (of_view, of_change, root) = (view.clone(), change.clone(), log.root.clone());
-    let files = blocking(move || FileActions::of(&of_view, &of_change, &vectors, &root, now_ms));
+    let workers = log.env.workers;
+    let files = workers.run(move || FileActions::of(&of_view, &of_change, &vectors, &root, now_ms));
     let mut files = files.await?;
     let provenance = Provenance { view, change, files: &files, id: *id, now_ms, timestamp };
     let mut actions = vec![Action::CommitInfo(provenance.commit_info())];
@@ -59,15 +60,15 @@ pub(super) async fn encode(
     actions.extend(files.removes.into_iter().map(Action::Remove));
     actions.extend(files.feed.into_iter().map(Action::Cdc));
 
-    blocking(move || {
+    let lines = move || {
         let mut content = Vec::new();
         for action in actions {
             serde_json::to_writer(&mut content, &action).map_err(Error::internal)?;
             content.push(b'\n');
         }
         Ok(content.into())
-    })
-    .await
+    };
+    workers.run(lines).await
 }
 
 async fn time_of(base: &State, log: &Log) -> Result<i64> {

@@ -7,8 +7,8 @@ use rowmark_table::{Error, Result, Winners};
 
 use crate::action::{Add, FileAction};
 use crate::log::{Listing, Log, Stamp};
+use crate::paths;
 use crate::state::State;
-use crate::{blocking, paths};
 
 /// The files that the commits up to `head` name, and the state there. `None` if they redefine the
 /// table.
@@ -23,8 +23,8 @@ pub(super) async fn since(
     if steps.iter().any(|step| step.protocol.is_some() || step.metadata.is_some()) {
         return Ok(None);
     }
-    let (base, log) = (base.clone(), log.clone());
-    blocking(move || {
+    let (workers, base, log) = (log.env.workers, base.clone(), log.clone());
+    let compare = move || {
         let mut named = BTreeSet::new();
         for step in &steps {
             for action in &step.files {
@@ -55,8 +55,8 @@ pub(super) async fn since(
             }
         }
         Ok((head.definition == base.definition).then_some((winners, head)))
-    })
-    .await
+    };
+    workers.run(compare).await
 }
 
 /// Whether each position has the same row, with the same lineage, apart from being dead or not.

@@ -7,9 +7,9 @@ use rowmark_table::{AsOf, Environment, Error, Reservation, Result};
 
 use super::{CONCURRENT_READS, Listing, Log, Stamp, is_damage};
 use crate::action::Actions;
+use crate::checkpoint;
 use crate::history::Timeline;
 use crate::state::State;
-use crate::{blocking, checkpoint};
 
 /// A remembered state that is this many commits behind a checkpoint is not worth advancing.
 const MAX_LAG: i64 = 100;
@@ -117,7 +117,8 @@ impl Log {
         stamp: Stamp,
     ) -> Result<Arc<State>> {
         let log = self.clone();
-        blocking(move || State::after(base.as_deref(), steps, stamp, &log).map(Arc::new)).await
+        let advance = move || State::after(base.as_deref(), steps, stamp, &log).map(Arc::new);
+        self.env.workers.run(advance).await
     }
 
     async fn head_from(

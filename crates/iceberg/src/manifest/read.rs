@@ -8,7 +8,6 @@ use rowmark_table::{Error, Result};
 
 use super::{Counts, Entry, Manifest, ManifestFile, Status, entry, list, refuse_encrypted};
 use crate::avro::Container;
-use crate::blocking;
 use crate::context::Context;
 use crate::locations::Whereabouts;
 use crate::metadata::StoredSnapshot;
@@ -122,7 +121,7 @@ pub(crate) async fn read_manifest(
         let content = fetch(&path, &file.named_in, context).await?;
         let container = Container::open(content, &path, env).await?;
         let (file, context) = (file.clone(), context.clone());
-        let manifest = blocking(move || decode(&container, &path, &file, &context)).await?;
+        let manifest = env.workers.run(move || decode(&container, &path, &file, &context)).await?;
         let size = manifest.size_in_memory();
         Ok((manifest, size))
     };

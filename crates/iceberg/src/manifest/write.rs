@@ -8,7 +8,6 @@ use rowmark_table::{Error, PartitionSpec, Result};
 use super::read::{ManifestList, remember_list, remember_manifest};
 use super::{Entry, ManifestFile, entry, list};
 use crate::avro::ContainerWriter;
-use crate::blocking;
 use crate::context::Context;
 use crate::metadata::StoredSnapshot;
 
@@ -38,7 +37,7 @@ pub(crate) async fn encode_manifests(
     let spec = context.spec(model.spec_id)?.clone();
     let header = header(&spec, model.holds_deletes, context)?;
     let writer = ContainerWriter::new(entry::schema(version, &spec)?, header, &context.env).await?;
-    blocking(move || {
+    let encode = move || {
         let mut records = entries.iter().map(|it| entry::write(it, version, &spec)).peekable();
         let mut rest = entries.as_slice();
         let mut manifests = Vec::new();
@@ -51,8 +50,8 @@ pub(crate) async fn encode_manifests(
             manifests.push(NewManifest { file, entries: entries.to_vec(), content });
         }
         Ok(manifests)
-    })
-    .await
+    };
+    context.env.workers.run(encode).await
 }
 
 fn header(

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use rowmark_table::{Environment, Error, Result};
+use rowmark_table::{Decoded, Environment, Result};
 
 use super::CONCURRENT_REQUESTS;
 use crate::manifest::ContentFile;
@@ -18,8 +18,6 @@ use crate::reserved::position_delete_columns;
 /// Paths as they are recorded.
 #[derive(Debug)]
 pub(crate) struct Targets(pub HashSet<String>);
-
-type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// By the path of each of `deletes`. One that is not plain Parquet is left out.
 pub(crate) async fn targets_of<'a>(
@@ -36,17 +34,14 @@ pub(crate) async fn targets_of<'a>(
 async fn load(path: &str, env: &Environment) -> Result<Arc<Targets>> {
     let read = async {
         let content = env.storage.read(path).await?;
-        // Even a panic of the decoder is the file's fault.
-        let decoded = tokio::task::spawn_blocking(move || decode(content)).await;
-        let paths = decoded.unwrap_or_else(|panic| Err(panic.into()));
-        let paths = paths.map_err(|fault| Error::corrupt(path, fault))?;
+        let paths = env.workers.decode(path, move || decode(content)).await?;
         let size = paths.iter().map(|path| path.len() + size_of::<String>()).sum();
         Ok((Targets(paths), size))
     };
     env.cache.get_or_load(path, read).await
 }
 
-fn decode(content: Bytes) -> Result<HashSet<String>, Fault> {
+fn decode(content: Bytes) -> Decoded<HashSet<String>> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
     let ([wanted, _], schema) = (position_delete_columns(), builder.parquet_schema());

@@ -13,6 +13,7 @@ use rand::{Rng, SeedableRng};
 use rowmark_iceberg::{MetadataFile, MetadataStore};
 use rowmark_table::{
     Attempt, Cache, Clock, Environment, Error, Ids, Listed, Result, Storage, Stored, Upload,
+    Workers,
 };
 use tokio::sync::oneshot;
 
@@ -61,7 +62,7 @@ impl Link {
         static SYSTEM: LazyLock<Environment> = LazyLock::new(Environment::system);
         let mut env = SYSTEM.clone();
         (env.storage, env.clock, env.ids) = (self.clone(), self.clone(), self.clone());
-        env.cache = cache;
+        (env.workers, env.cache) = (Workers::Caller, cache);
         env
     }
 

@@ -15,6 +15,8 @@ mod store;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use journal::{Journal, Sight, Sights};
 use scenario::Format;
@@ -75,10 +77,16 @@ fn check(format: Format, own_sights: &[Sight]) {
 /// What happened up to the first violation, and whether there was none.
 fn simulate(seed: u64) -> (Journal, bool) {
     let mut builder = tokio::runtime::Builder::new_current_thread();
+    let has_second_thread = Arc::new(AtomicBool::new(false));
+    let flag = has_second_thread.clone();
+    builder.on_thread_start(move || flag.store(true, Ordering::Relaxed));
     let runtime = builder.enable_time().start_paused(true).build().unwrap();
     let mut journal = Journal::default();
     let run = Simulation::run(seed, format_of(seed), &mut journal);
     let is_sound = catch_unwind(AssertUnwindSafe(|| runtime.block_on(run))).is_ok();
+    drop(runtime);
+    // Such a race changes a run too seldom for a comparison of two traces to show it.
+    assert!(!has_second_thread.load(Ordering::Relaxed), "seed {seed} raced against a thread");
     (journal, is_sound)
 }
 

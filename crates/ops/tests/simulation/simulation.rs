@@ -1,7 +1,7 @@
 //! The scheduler. It lets one thing happen at a time, and waits until every task stands still.
 //!
-//! The calls made meanwhile are sorted before their fates are drawn. So a run depends on its seed
-//! alone, even where the code under test hands work to another thread.
+//! The calls made meanwhile are sorted before their fates are drawn. Nothing runs on another
+//! thread, so a run depends on its seed alone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -322,7 +322,7 @@ impl<'a> Simulation<'a> {
     }
 }
 
-/// Tokio's paused clock moves on only when no task can run, and no blocking work is under way.
+/// Tokio's paused clock moves on only when no task can run.
 #[expect(clippy::disallowed_methods, reason = "this is no time that the actors see")]
 async fn stand_still() {
     tokio::time::sleep(Duration::from_millis(1)).await;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::local_path;
 use super::locations::SCHEME_ALIASES;
-use crate::{Error, Result};
+use super::{is_remote, local_path};
+use crate::{Result, Workers};
 
 const LOCAL: &str = "file";
 
@@ -32,29 +32,23 @@ impl Default for Spellings {
 impl Spellings {
     /// A file that is itself a link stays that link.
     pub async fn files(&self, locations: Vec<String>) -> Result<Vec<Normal>> {
-        self.off_thread(move |spellings| {
+        let spellings = self.clone();
+        let normals = workers_for(&locations).run(move || {
             let mut folders: HashMap<&str, Normal> = HashMap::new();
             let normals = locations.iter().map(|location| {
                 let (folder, name) = location.split_at(location.rfind('/').map_or(0, |it| it + 1));
                 let folder = folders.entry(folder).or_insert_with(|| spellings.normal(folder));
                 Normal(format!("{}/{name}", folder.0))
             });
-            normals.collect()
-        })
-        .await
+            Ok(normals.collect())
+        });
+        normals.await
     }
 
     /// Follows every link, also a last one.
     pub async fn folders(&self, locations: Vec<String>) -> Result<Vec<Normal>> {
-        self.off_thread(move |it| locations.iter().map(|folder| it.normal(folder)).collect()).await
-    }
-
-    async fn off_thread(
-        &self,
-        work: impl FnOnce(Self) -> Vec<Normal> + Send + 'static,
-    ) -> Result<Vec<Normal>> {
-        let spellings = self.clone();
-        tokio::task::spawn_blocking(move || work(spellings)).await.map_err(Error::internal)
+        let (spellings, workers) = (self.clone(), workers_for(&locations));
+        workers.run(move || Ok(locations.iter().map(|it| spellings.normal(it)).collect())).await
     }
 
     fn normal(&self, location: &str) -> Normal {
@@ -88,6 +82,11 @@ impl Normal {
     pub fn is_within(&self, folder: &Self) -> bool {
         self == folder || self.below(folder).is_some()
     }
+}
+
+/// Following links waits for the disk, and nothing else here waits.
+fn workers_for(locations: &[String]) -> Workers {
+    if locations.iter().all(|it| is_remote(it)) { Workers::Caller } else { Workers::Pool }
 }
 
 fn local(location: &str) -> Normal {
