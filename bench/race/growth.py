@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -144,11 +144,10 @@ def connect(engine: str, scratch: Path, data: Dataset) -> Iterator[Rowmark]:
 
 @contextmanager
 def loaded(*lanes: Lane) -> Iterator[Sequence[Lane]]:
-    for lane in lanes:
-        lane.load().require()
-    yield lanes
-    for lane in lanes:
-        lane.remove()
+    with ExitStack() as stack:
+        for lane in lanes:
+            stack.enter_context(closing(lane)).load().require()
+        yield lanes
 
 
 def timed(rowmark: Rowmark, sql: str, affected: int) -> float:

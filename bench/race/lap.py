@@ -1,9 +1,10 @@
-"""One workload on one engine, in a process of its own. The lap comes pickled on standard input."""
+"""One workload on one engine, in a worker. Laps and their outcomes are pickled on its pipes."""
 
 import os
 import pickle
 import sys
 import time
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -23,8 +24,6 @@ class Lap:
     bucket: str | None
     # Without one, the table is loaded, or adopted if Spark has left one.
     workload: Workload | None
-    # Engines print to standard output as they please.
-    outcome_file: Path
 
 
 @dataclass
@@ -78,11 +77,19 @@ def peak_bytes(process_id: int) -> int:
 
 
 def main() -> None:
-    lap: Lap = pickle.load(sys.stdin.buffer)
+    outcomes = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # Engines print as they please.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
-        outcome = run(lap)
-    except engines.CannotError:
-        outcome = Outcome(failure="cannot")
-    lap.outcome_file.write_bytes(pickle.dumps(outcome))
-    # Some engines' threads never end.
-    os._exit(0)
+        while True:
+            lap: Lap = pickle.load(sys.stdin.buffer)
+            try:
+                outcome = run(lap)
+            except engines.CannotError:
+                outcome = Outcome(failure="cannot")
+            pickle.dump(outcome, outcomes)
+            outcomes.flush()
+    finally:
+        traceback.print_exc()
+        # Some engines' threads never end.
+        os._exit(1)

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import orders
 import targets
 from engines import OURS, PEERS, REFERENCES, family_of, format_of
 from lane import Lane
+from lap import Outcome
 from results import Results
 from suite import LOAD, Suite
 
@@ -38,26 +39,46 @@ def takes_part(engine: str, suite: Suite) -> bool:
     return not (suite.is_loaded_by_spark and engine in REFERENCES)
 
 
-def race(suite: Suite, lanes: list[Lane], runs: int, loads: bool) -> Results:
+def race(suite: Suite, lanes: list[Lane], runs: int, loads: bool, slow: float) -> Results:
     """The engines take turns at each workload, so that a slow minute is slow for all of them."""
     results = Results([it.engine for it in lanes])
     for run in range(runs):
         turns = lanes[run % len(lanes) :] + lanes[: run % len(lanes)]
-        for workload in [None, *suite.workloads] if run == 0 or loads else suite.workloads:
+        timed = [None, *suite.workloads] if loads else suite.workloads
+        for workload in timed:
             name = workload.name if workload else LOAD
             for lane in turns:
                 if results.has_failed(LOAD, lane.engine) or results.has_failed(name, lane.engine):
+                    continue
+                if lane.engine not in OURS and (results.seconds(name, lane.engine) or 0) > slow:
                     continue
                 outcome = lane.run(workload) if workload else lane.load()
                 results.outcomes[name][lane.engine].append(outcome)
                 figure = outcome.failure or f"{outcome.seconds:.3f} s"
                 print(f"{suite.name} {run + 1}: {name}, {lane.engine}: {figure}", file=sys.stderr)
-    for lane in lanes:
-        lane.remove()
-    if not loads:
-        for by_engine in results.outcomes[LOAD].values():
-            by_engine[:] = [it for it in by_engine if it.failure]
     return results
+
+
+def load_untimed(suite: Suite, lanes: list[Lane], scratch: Path) -> list[Lane]:
+    """Returns those that have a table."""
+    if not suite.is_loaded_by_spark:
+        return [it for it in lanes if has_loaded(it, it.load())]
+    ready = set()
+    for table_format in sorted({format_of(it.engine) for it in lanes}):
+        with closing(Lane(f"spark-{table_format}", suite, scratch)) as writer:
+            writer.loaded = writer.loaded.with_name("written-by-spark")
+            writer.load().require()
+            readers = (it for it in lanes if format_of(it.engine) == table_format)
+            ready |= {it for it in readers if has_loaded(it, it.load(writer))}
+    return [it for it in lanes if it in ready]
+
+
+def has_loaded(lane: Lane, outcome: Outcome) -> bool:
+    if lane.engine in OURS:
+        outcome.require()
+    if outcome.failure:
+        print(f"{lane.engine} is left out: it could not load the table\n")
+    return outcome.failure is None
 
 
 def main() -> None:
@@ -67,6 +88,13 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", metavar="NAME", help="only these")
     parser.add_argument("--scale", type=float, default=10, help="as in TPC-H (default: 10)")
     parser.add_argument("--runs", type=int, default=5, help="of each workload (default: 5)")
+    parser.add_argument(
+        "--once-beyond",
+        type=float,
+        default=float("inf"),
+        metavar="SECONDS",
+        help="a peer that takes longer at a workload does not repeat it",
+    )
     parser.add_argument("--scratch", type=Path, help="for the data (default: among the peers)")
     parser.add_argument("--charts", type=Path, metavar="FOLDER", help="for an SVG of each suite")
     arguments = parser.parse_args()
@@ -86,9 +114,13 @@ def main() -> None:
         if not engines:
             continue
         loads = not suite.is_loaded_by_spark and (not wanted or LOAD in wanted)
-        with far_store.serve(scratch) if suite.is_on_s3 else nullcontext() as store:
-            lanes = [Lane(it, suite, scratch, store) for it in engines]
-            results = race(suite, lanes, arguments.runs, loads)
+        with ExitStack() as stack:
+            store = stack.enter_context(far_store.serve(scratch)) if suite.is_on_s3 else None
+            lanes = [
+                stack.enter_context(closing(Lane(it, suite, scratch, store))) for it in engines
+            ]
+            lanes = lanes if loads else load_untimed(suite, lanes, scratch)
+            results = race(suite, lanes, arguments.runs, loads, arguments.once_beyond)
         if arguments.charts:
             arguments.charts.mkdir(parents=True, exist_ok=True)
             chart.save(results, arguments.charts / f"{name}.svg")

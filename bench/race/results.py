@@ -45,7 +45,8 @@ class Results:
     def markdown(self) -> str:
         def spread(runs: list[Outcome]) -> str:
             times = [it.seconds for it in runs]
-            return f"{median(times):.3g} ({min(times):.3g}-{max(times):.3g})"
+            between = f"{min(times):.3g}-{max(times):.3g}" if len(times) > 1 else "one run"
+            return f"{median(times):.3g} ({between})"
 
         def peak(runs: list[Outcome]) -> str:
             return f"{median(it.peak_bytes for it in runs) / (1 << 20):,.0f}"

@@ -15,8 +15,12 @@ from engines import Engine, Rows
 from statements import Purge, Statement
 
 WARM_UPS = 3
+WARM_UP_ROWS = 200_000
 # A long list repeats one kind of statement.
 WARM_UP_STATEMENTS = 5
+
+# The workloads that this process's JVM has warmed up for.
+practised: list[list[Statement]] = []
 
 
 class Spark(Engine):
@@ -31,11 +35,17 @@ class Spark(Engine):
             "spark.driver.extraClassPath": f"{peers}/jars/*",
             "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
             "spark.sql.warehouse.dir": str(self.home / "unused"),
+            # The JVM is frozen between its laps, and misses its own heartbeats.
+            "spark.network.timeout": "24h",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             **self.format_settings(),
         }
-        self.spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+        # Neither the catalog nor Delta's cache may remember what the last lap made of the table.
+        self.spark = SparkSession.builder.config(map=dict(settings)).getOrCreate().newSession()
+        jvm = cast(Any, self.spark.sparkContext._jvm)
+        jvm.org.apache.spark.sql.SparkSession.setActiveSession(self.spark._jsparkSession)
+        jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
         self.spark.sparkContext.setLogLevel("OFF")
         self.table = f"delta.`{self.folder}`" if self.format == "delta" else "lake.db.t"
         for name in self.data.sources:
@@ -97,13 +107,18 @@ class Spark(Engine):
         return [tuple(row) for row in self.spark.sql(sql).collect()]
 
     def warm_up(self, statements: list[Statement]) -> None:
+        if statements in practised:
+            return
+        practised.append(statements)
         table = self.table
+        sample = self.spark.sql(f"SELECT * FROM {table} LIMIT {WARM_UP_ROWS}").localCheckpoint()
+        sample.createOrReplaceTempView("sample")
         for number in range(WARM_UPS):
             name = f"warm_{number}"
             with tempfile.TemporaryDirectory(dir=self.home) as folder:
                 self.table = f"delta.`{folder}`" if self.format == "delta" else f"lake.db.{name}"
-                some = f"SELECT * FROM {table} TABLESAMPLE (5 PERCENT)"
-                self.spark.sql(f"CREATE TABLE {self.table} {self.create_clauses(rows=some)}")
+                clauses = self.create_clauses(rows="SELECT * FROM sample")
+                self.spark.sql(f"CREATE TABLE {self.table} {clauses}")
                 for statement in statements[:WARM_UP_STATEMENTS]:
                     self.run(statement)
             shutil.rmtree(self.folder.with_name(name), ignore_errors=True)
