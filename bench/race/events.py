@@ -43,6 +43,7 @@ def generate(scratch: Path, scale: float) -> Dataset:
     event = EVENT.format(users=total // 20, daily=daily, last_day=DAYS - 1)
     data.rows.mkdir(parents=True, exist_ok=True)
     with duckdb.connect() as db:
+        db.sql("SET enable_progress_bar = false")
         for part in range(10):
             numbers = f"range({part * total // 10}, {(part + 1) * total // 10}) t(n)"
             db.sql(f"SELECT {event} FROM {numbers}").write_parquet(f"{data.rows}/{part}.parquet")

@@ -13,7 +13,7 @@ import orders
 from engines import format_of
 from engines.rowmark import Rowmark
 from lane import Lane
-from results import markdown_table
+from results import markdown_table, spread
 from statements import Delete, Query, Update
 from suite import Dataset, Workload
 
@@ -40,10 +40,11 @@ class Read(NamedTuple):
 def markdown(engines: Sequence[str], scratch: Path, scale: float, runs: int) -> str:
     def row(engine: str, comparison: Comparison) -> list[str]:
         title, most, pairs = comparison
-        first, second = (median(side) for side in zip(*pairs, strict=True))
+        sides = list(zip(*pairs, strict=True))
+        first, second = map(median, sides)
         ratio = f"{second / first:.2f}"
         verdict = f"**{ratio}, missed**" if most and second / first > most else ratio
-        return [title, engine, f"{first:.3g}", f"{second:.3g}", verdict, f"{most or ''}"]
+        return [title, engine, *map(spread, sides), verdict, f"{most or ''}"]
 
     measures = by_dead_rows, by_commits, by_files, by_rows, by_write_mode
     rows = [
@@ -124,7 +125,7 @@ def by_write_mode(engine: str, scratch: Path, scale: float, runs: int) -> Iterat
             update = Update("o_orderstatus", "'X'", f"o_custkey % {divisor} = 1")
             modes = Workload("marking", [update]), Workload("copying", [update], [COPY_ON_WRITE])
             pairs = [[lane.run(mode).require() for mode in modes] for _ in range(runs)]
-            if any(marked.check != copied.check for marked, copied in pairs):
+            if any(marked.answer != copied.answer for marked, copied in pairs):
                 raise SystemExit(f"the write modes differ after {update}")
             title = f"Updating {100 / divisor:g}% by marking, and by copying"
             yield title, None, [(a.seconds, b.seconds) for a, b in pairs]

@@ -5,15 +5,17 @@ import pickle
 import sys
 import time
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Self
 
 import engines
-from statements import Query
+from statements import Purge, Query
 from suite import Dataset, Workload
 
 FIRST_ROW = Query("SELECT * FROM {t} LIMIT 1")
+NO_TABLE = Query("SELECT 1")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Outcome:
     seconds: float = 0
     peak_bytes: int = 0
     written_bytes: int = 0
-    check: list[int] = field(default_factory=list)
+    # The rows of the timed query, if there is one, and of the check.
+    answer: tuple[str, ...] = ()
     requests: int = 0
     failure: str | None = None
 
@@ -46,6 +49,7 @@ class Outcome:
 def run(lap: Lap) -> Outcome:
     engine = engines.create(lap.engine, lap.home, lap.data, lap.bucket)
     version = engine.start()
+    rows: engines.Rows = []
     if lap.workload is None:
         prepare = engine.adopt if engine.folder.exists() else engine.load
         before, started = sizes(lap.home), time.perf_counter()
@@ -54,17 +58,29 @@ def run(lap: Lap) -> Outcome:
     else:
         engine.attach()
         engine.warm_up([*lap.workload.set_up, *lap.workload.timed])
-        for statement in [FIRST_ROW, *lap.workload.set_up]:
+        for statement in [NO_TABLE if lap.workload.is_cold else FIRST_ROW, *lap.workload.set_up]:
             engine.run(statement)
         before, started = sizes(lap.home), time.perf_counter()
         for statement in lap.workload.timed:
-            engine.run(statement)
+            result = engine.run(statement)
+            rows += result if isinstance(statement, Query) and statement.has_answer else []
     seconds = time.perf_counter() - started
 
     peak = peak_bytes(engine.process_id())
-    written = sum(size for path, size in sizes(lap.home).items() if path not in before)
-    [check] = engine.run(lap.data.check)
-    return Outcome(version, started, seconds, peak, written, [int(value) for value in check])
+    written = sum(max(0, size - before.get(path, 0)) for path, size in sizes(lap.home).items())
+    if lap.workload and Purge() in lap.workload.timed and written == 0:
+        raise RuntimeError("the purge wrote nothing")
+    rows += engine.run(lap.data.check)
+    answer = tuple(sorted(" ".join(map(spelled, row)) for row in rows))
+    return Outcome(version, started, seconds, peak, written, answer)
+
+
+def spelled(value: object) -> str:
+    """Each engine has its own types for numbers."""
+    try:
+        return f"{Decimal(str(value)):.2f}"
+    except InvalidOperation:
+        return str(value)
 
 
 def sizes(home: Path) -> dict[Path, int]:

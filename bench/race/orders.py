@@ -22,11 +22,12 @@ COLUMNS = (
     "o_comment",
 )
 CHECK = Query(
-    "SELECT count(*) AS n, sum(o_custkey) AS k,"
+    "SELECT count(*) AS n, sum(o_orderkey) AS o, sum(o_custkey) AS k, sum(o_totalprice) AS p,"
     " sum(CASE WHEN o_orderstatus = 'X' THEN 1 ELSE 0 END) AS x FROM {t}"
 )
 SCAN = Query("SELECT o_orderpriority, count(*), sum(o_totalprice) FROM {t} GROUP BY 1")
 DELETE_1PCT = Delete("o_custkey % 100 = 1")
+FIRST_SCAN = Workload("scan-first", [SCAN], is_cold=True)
 
 
 def changes(scale: float) -> list[Workload]:
@@ -58,7 +59,7 @@ def sparks_table(scratch: Path, scale: float) -> Suite:
 
 
 def on_s3(scratch: Path, scale: float) -> Suite:
-    workloads = [*changes(scale), Workload("scan-first", [SCAN])]
+    workloads = [*changes(scale), FIRST_SCAN]
     return Suite("s3", generate(scratch, scale), workloads, is_on_s3=True)
 
 
@@ -66,9 +67,15 @@ def with_equality_deletes(scratch: Path, scale: float) -> Suite:
     """A fifteenth of the keys, which is a million at scale 10."""
     data = replace(generate(scratch, scale), deleted_keys="deleted")
     keys = f"SELECT o_orderkey FROM '{data.rows}/*.parquet' WHERE o_orderkey // 32 % 15 = 7"
+    duckdb.sql("SET enable_progress_bar = false")
     duckdb.sql(keys).write_parquet(str(data.source("deleted")))
-    workloads = [Workload("scan-first", [SCAN]), Workload("scan-again", [SCAN], [SCAN])]
-    return Suite("equality", data, [*workloads, *changes(scale)[:2]], is_loaded_by_spark=True)
+    workloads = [
+        Workload("plan-first", [Query(f"EXPLAIN {SCAN.text}", has_answer=False)], is_cold=True),
+        FIRST_SCAN,
+        Workload("scan-again", [SCAN], [SCAN]),
+        *(replace(it, is_cold=True) for it in changes(scale)[:2]),
+    ]
+    return Suite("equality", data, workloads, is_loaded_by_spark=True)
 
 
 def generate(scratch: Path, scale: float) -> Dataset:
@@ -81,6 +88,7 @@ def generate(scratch: Path, scale: float) -> Dataset:
     (data.folder / "orders").replace(data.rows)
 
     with duckdb.connect() as db:
+        db.sql("SET enable_progress_bar = false")
         db.read_parquet(f"{data.rows}/*.parquet").create_view("orders")
         [(top,)] = db.sql("SELECT max(o_orderkey) FROM orders").fetchall()
         conditions = "o_custkey % 100 = 3", f"o_orderkey > {top - 4000}"
@@ -88,6 +96,7 @@ def generate(scratch: Path, scale: float) -> Dataset:
             # A tenth of the rows get a new key, and are inserted.
             db.sql(
                 f"""SELECT * REPLACE ('X' AS o_orderstatus,
+                    (o_totalprice + 1)::DECIMAL(15, 2) AS o_totalprice,
                     o_orderkey + if(o_orderkey % 10 = 0, {top}, 0) AS o_orderkey)
                 FROM orders WHERE {condition}"""
             ).write_parquet(str(data.source(name)))

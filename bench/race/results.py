@@ -31,22 +31,20 @@ class Results:
         return [] if any(it.failure for it in runs) else runs
 
     def disagreements(self) -> list[str]:
-        """Of the engines about a table's rows after a workload."""
+        """Of the engines about a workload's result, or the table's rows after it."""
         found = []
         for workload in self.outcomes:
             answers = defaultdict(set)
             for engine in (it for it in self.engines if family_of(it) != "floor"):
                 for outcome in self.completed(workload, engine):
-                    answers[tuple(outcome.check)].add(engine)
+                    answers[outcome.answer].add(engine)
             if len(answers) > 1:
                 found.append(f"after {workload} the answers differ: {dict(answers)}")
         return found
 
     def markdown(self) -> str:
-        def spread(runs: list[Outcome]) -> str:
-            times = [it.seconds for it in runs]
-            between = f"{min(times):.3g}-{max(times):.3g}" if len(times) > 1 else "one run"
-            return f"{median(times):.3g} ({between})"
+        def seconds(runs: list[Outcome]) -> str:
+            return spread([it.seconds for it in runs])
 
         def peak(runs: list[Outcome]) -> str:
             return f"{median(it.peak_bytes for it in runs) / (1 << 20):,.0f}"
@@ -54,7 +52,7 @@ class Results:
         def written(runs: list[Outcome]) -> str:
             return f"{median(it.written_bytes for it in runs) / (1 << 10):,.0f}"
 
-        titles = {"Seconds": spread, "Peak memory, MiB": peak, "Written, KiB": written}
+        titles = {"Seconds": seconds, "Peak memory, MiB": peak, "Written, KiB": written}
         if any(it.requests for row in self.outcomes.values() for it in chain(*row.values())):
             titles["Requests"] = lambda runs: f"{median(it.requests for it in runs):,.0f}"
         return "\n\n".join(self.table(title, cell) for title, cell in titles.items())
@@ -74,6 +72,11 @@ class Results:
     def heading(self, engine: str) -> str:
         runs = (it for by_engine in self.outcomes.values() for it in by_engine[engine])
         return f"{engine} {next((it.version for it in runs if it.version), '')}".strip()
+
+
+def spread(figures: Sequence[float]) -> str:
+    between = f"{min(figures):.3g}-{max(figures):.3g}" if len(figures) > 1 else "one run"
+    return f"{median(figures):.3g} ({between})"
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

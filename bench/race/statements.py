@@ -61,6 +61,8 @@ class Query:
     """`{t}` stands for the table."""
 
     text: str
+    # Whether all engines have to give the same rows.
+    has_answer: bool = True
 
     def sql(self, table: str) -> str:
         return self.text.format(t=table)

@@ -15,7 +15,7 @@ class Dataset:
 
     folder: Path
     sources: Sequence[str]
-    # One row of integers, which any wrong write changes.
+    # One row of counts and sums, on which the engines have to agree after each workload.
     check: Query
     partition: str | None = None
     # A source whose rows Spark's load commits as equality deletes.
@@ -34,6 +34,8 @@ class Workload:
     name: str
     timed: Sequence[Statement]
     set_up: Sequence[Statement] = ()
+    # Otherwise the engine has read one row of the table before the clock starts.
+    is_cold: bool = False
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,20 @@ def markdown(suite: Suite, results: Results) -> str:
         [row[0].title, f"{row[0].least:.3g}", *(it.cell() for it in row)]
         for row in zip(*columns, strict=True)
     ]
-    return markdown_table(["Times as good", "Target", *ours], rows)
+    table = markdown_table(["Times as good", "Target", *ours], rows)
+    gaps = "; ".join(missing_peers(results))
+    return f"{table}\n\n**These ratios leave out** {gaps}." if gaps else table
+
+
+def missing_peers(results: Results) -> Iterator[str]:
+    """One of them might have been the fastest."""
+    for peer in PEERS:
+        if peer not in results.engines:
+            yield peer
+            continue
+        for workload, by_engine in results.outcomes.items():
+            if any(it.failure not in (None, "cannot") for it in by_engine[peer]):
+                yield f"{peer}, which failed at {workload}"
 
 
 def targets(suite: Suite, results: Results, ours: str) -> Iterator[Target]:

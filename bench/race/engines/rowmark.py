@@ -46,7 +46,7 @@ class Rowmark(Engine):
         answer = self.process.stdout.readline()
         if not answer.endswith("]\n"):
             raise RuntimeError(f"rowmark failed on: {text}")
-        return [tuple(row.values()) for row in json.loads(answer)]
+        return [tuple(row.values()) for row in json.loads(answer, parse_float=str)]
 
 
 ENGINE = Rowmark

@@ -15,7 +15,6 @@ from engines import Engine, Rows
 from statements import Purge, Statement
 
 WARM_UPS = 3
-WARM_UP_ROWS = 200_000
 # A long list repeats one kind of statement.
 WARM_UP_STATEMENTS = 5
 
@@ -109,15 +108,16 @@ class Spark(Engine):
     def warm_up(self, statements: list[Statement]) -> None:
         if statements in practised:
             return
-        practised.append(statements)
         table = self.table
-        sample = self.spark.sql(f"SELECT * FROM {table} LIMIT {WARM_UP_ROWS}").localCheckpoint()
-        sample.createOrReplaceTempView("sample")
+        if not practised:
+            sample = self.spark.sql(f"SELECT * FROM {table} TABLESAMPLE (2 PERCENT)")
+            sample.localCheckpoint().createGlobalTempView("sample")
+        practised.append(statements)
         for number in range(WARM_UPS):
             name = f"warm_{number}"
             with tempfile.TemporaryDirectory(dir=self.home) as folder:
                 self.table = f"delta.`{folder}`" if self.format == "delta" else f"lake.db.{name}"
-                clauses = self.create_clauses(rows="SELECT * FROM sample")
+                clauses = self.create_clauses(rows="SELECT * FROM global_temp.sample")
                 self.spark.sql(f"CREATE TABLE {self.table} {clauses}")
                 for statement in statements[:WARM_UP_STATEMENTS]:
                     self.run(statement)
