@@ -126,7 +126,7 @@ impl Manifests {
     /// Where a group that is being written has too many small manifests, takes them all in.
     pub async fn merge(&mut self, settings: &CommitSettings) -> Result<()> {
         let Some(limit) = settings.merge_count else { return Ok(()) };
-        let is_small = |it: &ManifestFile| it.length < settings.manifest_bytes as u64 / 2;
+        let is_small = |it: &ManifestFile| it.is_small(settings.manifest_bytes);
         let small = self.kept.iter().filter(|it| is_small(it)).map(|it| Group::of(it));
         let crowded = small.sorted().dedup_with_count().filter_map(|(count, group)| {
             (count + 1 >= limit && self.rewritten.contains_key(&group)).then_some(group)

@@ -11,6 +11,9 @@ use crate::avro::ContainerWriter;
 use crate::context::Context;
 use crate::metadata::StoredSnapshot;
 
+/// To replace one vector is to write its whole manifest again.
+const MAX_DELETES_PER_MANIFEST: usize = 1000;
+
 /// A manifest that is yet to be written.
 pub(crate) struct NewManifest {
     pub file: ManifestFile,
@@ -38,16 +41,21 @@ pub(crate) async fn encode_manifests(
     let header = header(&spec, model.holds_deletes, context)?;
     let writer = ContainerWriter::new(entry::schema(version, &spec)?, header, &context.env).await?;
     let encode = move || {
-        let mut records = entries.iter().map(|it| entry::write(it, version, &spec)).peekable();
-        let mut rest = entries.as_slice();
+        let parts = match model.holds_deletes {
+            true => entries.len().div_ceil(MAX_DELETES_PER_MANIFEST).max(1),
+            false => 1,
+        };
         let mut manifests = Vec::new();
-        while !rest.is_empty() {
-            let (content, count) = writer.write(&mut records, target_bytes)?;
-            let (entries, later) = rest.split_at(count);
-            rest = later;
-            let file = ManifestFile { length: content.len() as u64, ..model.clone() };
-            let file = file.describing(entries, &spec);
-            manifests.push(NewManifest { file, entries: entries.to_vec(), content });
+        for mut rest in entries.chunks(entries.len().div_ceil(parts).max(1)) {
+            let mut records = rest.iter().map(|it| entry::write(it, version, &spec)).peekable();
+            while !rest.is_empty() {
+                let (content, count) = writer.write(&mut records, target_bytes)?;
+                let (entries, later) = rest.split_at(count);
+                rest = later;
+                let file = ManifestFile { length: content.len() as u64, ..model.clone() };
+                let file = file.describing(entries, &spec);
+                manifests.push(NewManifest { file, entries: entries.to_vec(), content });
+            }
         }
         Ok(manifests)
     };
@@ -102,6 +110,15 @@ pub(crate) async fn encode_list(
     });
     let (content, _) = writer.write(&mut records.peekable(), usize::MAX)?;
     Ok(NewList { path, manifests: Arc::new(manifests), content })
+}
+
+impl ManifestFile {
+    /// Whether it has under half of what [`encode_manifests`] puts into one.
+    pub fn is_small(&self, target_bytes: usize) -> bool {
+        let files = self.counts.map_or(0, |counts| counts.live_files());
+        self.length < target_bytes as u64 / 2
+            && !(self.holds_deletes && files >= MAX_DELETES_PER_MANIFEST as u64 / 2)
+    }
 }
 
 impl NewManifest {

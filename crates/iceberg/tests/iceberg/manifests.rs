@@ -229,6 +229,25 @@ async fn a_large_commit_is_divided_at_the_target_size() {
 }
 
 #[tokio::test]
+async fn replacing_one_of_many_vectors_writes_a_share_of_their_entries() {
+    let lake = Lake::new(3).await;
+    lake.set("commit.manifest.min-count-to-merge", "2").await.unwrap();
+    let (mut files, mut marks) = (Edit::default(), Edit::default());
+    for at in 0..1200 {
+        files = files.add(lake.file(&format!("f{at}"), 0..8, &[]).await);
+        marks = marks.mark(&format!("f{at}"), &[0]);
+    }
+    lake.change(files).await.unwrap();
+    lake.change(marks).await.unwrap();
+    assert_eq!(pluck(&lake.manifest_list()[1..], "/added_files_count"), json!([600, 600]));
+
+    lake.mark("f7", &[1]).await;
+    assert_eq!(pluck(&lake.manifest_list()[1..], "/existing_files_count"), json!([599, 0]));
+    assert_eq!(lake.cold().dead("f7").await, [0, 1]);
+    assert!(lake.cold().files().await.iter().all(|live| live.deletes.len() == 1));
+}
+
+#[tokio::test]
 async fn a_manifest_of_deleted_entries_lasts_one_snapshot() {
     let lake = Lake::new(2).await;
     lake.append("f", 0..8, &[]).await;
