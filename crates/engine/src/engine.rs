@@ -17,9 +17,9 @@ use rowmark_table::{
 };
 
 use crate::dml::{self, Write};
+use crate::own_operators::OwnOperators;
 use crate::run::Run;
-use crate::spill::{self, SpillRule};
-use crate::{Context, Explained, Settings};
+use crate::{Context, Explained, Settings, spill};
 
 /// Runs statements under one set of settings.
 pub struct Engine {
@@ -74,7 +74,7 @@ impl Engine {
         let state = rowmark_spark::session_state(&settings.semantics, config)?;
         let state = SessionStateBuilder::new_from_existing(state)
             .with_runtime_env(spill::runtime(&env.memory, tasks).map_err(from_datafusion)?)
-            .with_physical_optimizer_rule(Arc::new(SpillRule(env.memory.clone())))
+            .with_physical_optimizer_rule(Arc::new(OwnOperators(env.memory.clone())))
             .build();
         Ok(Self { env, settings, state })
     }

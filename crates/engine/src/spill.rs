@@ -20,7 +20,7 @@ use rowmark_spark::from_datafusion;
 use rowmark_table::{Memory, Reservation, Result};
 
 pub(crate) use file::{Block, SpillFile, replay};
-pub(crate) use operators::{Leaf, SpillRule, spilling};
+pub(crate) use operators::{Adapted, Leaf, Plan, spilling};
 pub(crate) use pool::runtime;
 pub(crate) use sort::SortMemory;
 
@@ -104,7 +104,7 @@ pub(crate) fn in_our_terms(
 }
 
 /// The batches that `start` gives, when they are first asked for.
-fn lazily(start: impl Future<Output = Result<Batches>> + Send + 'static) -> Batches {
+pub(crate) fn lazily(start: impl Future<Output = Result<Batches>> + Send + 'static) -> Batches {
     stream::once(start).try_flatten().boxed()
 }
 

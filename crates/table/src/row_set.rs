@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
@@ -87,14 +86,19 @@ impl RowSet {
     /// One bit for each of `rows`, set where the row is *not* in the set.
     pub fn complement_mask(&self, rows: Range<u64>) -> BooleanBuffer {
         let length = (rows.end - rows.start) as usize;
-        let mut mask = BooleanBufferBuilder::new(length);
-        mask.append_n(length, true);
-        let mut positions = self.0.iter();
-        positions.advance_to(rows.start);
-        for position in positions.take_while(|position| *position < rows.end) {
-            mask.set_bit((position - rows.start) as usize, false);
+        let mut words = vec![u64::MAX; length.div_ceil(64)];
+        for (high, bitmap) in self.0.bitmaps() {
+            let base = u64::from(high) << u32::BITS;
+            let (start, end) = (rows.start.max(base), rows.end.min(base.saturating_add(1 << 32)));
+            if start < end {
+                // Several times as fast as asking for one position after the other.
+                bitmap.range(start as u32..=(end - 1) as u32).for_each(|low| {
+                    let row = (base + u64::from(low) - rows.start) as usize;
+                    words[row / 64] &= !(1_u64 << (row % 64)).to_le();
+                });
+            }
         }
-        mask.finish()
+        BooleanBuffer::new(words.into(), 0, length)
     }
 
     pub fn size_in_memory(&self) -> usize {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::buffer::BooleanBuffer;
+use arrow::error::ArrowError;
 use bytes::{Buf, Bytes};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
@@ -17,6 +18,8 @@ use parquet::file::reader::{ChunkReader, Length};
 use rowmark_table::{Error, Result, Storage};
 
 use super::footer::{Footer, guarded};
+use super::masked::{self, Masked};
+use super::narrow::narrowed;
 
 pub(super) const BATCH_ROWS: usize = 8192;
 
@@ -63,6 +66,19 @@ impl Wanted {
         }
     }
 
+    /// Gives the [`positions`](Self::positions) of so many more rows at each call.
+    pub(super) fn positions_in_turn(&self, first: u64) -> impl FnMut(usize) -> Int64Array + use<> {
+        let listed = matches!(self, Self::Some(_)).then(|| Int64Array::from(self.positions(first)));
+        let mut done = 0;
+        move |rows| {
+            done += rows;
+            match &listed {
+                Some(listed) => listed.slice(done - rows, rows),
+                None => Self::All(rows).positions(first + (done - rows) as u64).into(),
+            }
+        }
+    }
+
     fn is_sparse(&self) -> bool {
         matches!(self, Self::Some(mask) if self.count() * SPARSE_ONE_IN <= mask.len())
     }
@@ -100,10 +116,17 @@ enum Selection {
 /// Yields exactly the wanted rows, in order, or an error that names the file.
 pub(super) struct Decoder {
     footer: Arc<Footer>,
-    readers: Vec<ParquetRecordBatchReader>,
+    readers: Vec<Reader>,
+    /// Whether a batch has what one block of the mask leaves, and not a full number of rows.
+    follows_blocks: bool,
     /// For each column, the reader that has it.
     reader_of: Vec<usize>,
     rows_left: usize,
+}
+
+struct Reader {
+    batches: ParquetRecordBatchReader,
+    mask: Option<Masked>,
 }
 
 /// Some top-level columns of consecutive wanted rows.
@@ -122,11 +145,13 @@ impl Decoder {
         wanted: &Wanted,
     ) -> Result<Self> {
         let (readers, reader_of, rows_left) = (Vec::new(), Vec::new(), wanted.count());
-        let mut decoder = Self { footer: footer.clone(), readers, reader_of, rows_left };
+        let mut decoder =
+            Self { footer: footer.clone(), readers, follows_blocks: false, reader_of, rows_left };
         if rows_left == 0 {
             return Ok(decoder);
         }
         let selection = wanted.selection();
+        decoder.follows_blocks = matches!(selection, Selection::Mask(_));
         let skips_often = matches!(selection, Selection::Runs(_)) && wanted.is_scattered();
         let chunks = footer.metadata().row_group(group).columns();
         // Skipping a few delta-packed values is slower than unpacking them.
@@ -156,17 +181,18 @@ impl Decoder {
     }
 
     pub(super) fn next_batch(&mut self) -> Result<Option<Decoded>> {
-        let rows = self.rows_left.min(BATCH_ROWS);
-        if rows == 0 {
+        if self.rows_left == 0 {
             return Ok(None);
         }
+        let rows = match self.readers.first().and_then(|reader| reader.mask.as_ref()) {
+            Some(mask) if self.follows_blocks => mask.wanted_in_next_block(),
+            _ => self.rows_left.min(BATCH_ROWS),
+        };
         let path = &self.footer.path;
         let mut batches = Vec::new();
         for reader in &mut self.readers {
-            match guarded(path, || reader.next().transpose())? {
-                Some(batch) if batch.num_rows() == rows => {
-                    batches.push(batch.into_parts().1.into_iter())
-                }
+            match guarded(path, || reader.take(rows))? {
+                Some(batch) if batch.rows == rows => batches.push(batch.columns.into_iter()),
                 _ => return Err(Error::corrupt(path, "a row group has the wrong number of rows")),
             }
         }
@@ -178,6 +204,18 @@ impl Decoder {
     }
 }
 
+impl Reader {
+    fn take(&mut self, rows: usize) -> Result<Option<Decoded>, ArrowError> {
+        match &mut self.mask {
+            Some(mask) => mask.take(rows, &mut self.batches),
+            None => Ok(self.batches.next().transpose()?.map(|batch| {
+                let (_, columns, rows) = batch.into_parts();
+                Decoded { columns, rows }
+            })),
+        }
+    }
+}
+
 async fn reader(
     storage: &dyn Storage,
     footer: &Footer,
@@ -185,28 +223,39 @@ async fn reader(
     leaves: Vec<usize>,
     selection: Selection,
     is_sparse: bool,
-) -> Result<ParquetRecordBatchReader> {
-    let runs = if let Selection::Runs(runs) = &selection { Some(runs) } else { None };
-    let ranges =
-        guarded(&footer.path, || Ok::<_, Error>(byte_ranges(footer, group, &leaves, runs)))?;
+) -> Result<Reader> {
+    let (runs, mask) = match selection {
+        Selection::Everything => (None, None),
+        Selection::Runs(runs) => (Some(runs), None),
+        Selection::Mask(mask) => {
+            let blocks = RowSelection::from_consecutive_ranges(masked::blocks(&mask), mask.len());
+            (Some(blocks), Some(Masked::new(&mask)))
+        }
+    };
+    let ranges = guarded(&footer.path, || {
+        Ok::<_, Error>(byte_ranges(footer, group, &leaves, runs.as_ref()))
+    })?;
     let buffers = storage.read_ranges(&footer.path, &ranges).await?;
     let fetched = Fetched(ranges.iter().map(|range| range.start).zip(buffers).collect());
 
     let metadata = if is_sparse { &footer.copying_reader } else { &footer.reader };
+    // Preparing to read narrow values pays only for many of them.
+    let is_long = footer.metadata().row_group(group).num_rows() > BATCH_ROWS as i64;
+    let metadata = match mask.is_some() && is_long {
+        true => guarded(&footer.path, || narrowed(metadata, group, &leaves))?,
+        false => metadata.clone(),
+    };
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, metadata.clone())
         .with_row_groups(vec![group])
         .with_projection(ProjectionMask::leaves(metadata.parquet_schema(), leaves))
         .with_batch_size(BATCH_ROWS);
-    let builder = match selection {
-        Selection::Everything => builder,
-        Selection::Runs(runs) => builder
+    let builder = match runs {
+        Some(runs) => builder
             .with_row_selection(runs)
             .with_row_selection_policy(RowSelectionPolicy::Selectors),
-        Selection::Mask(mask) => builder
-            .with_row_selection(RowSelection::from_boolean_buffer(mask))
-            .with_row_selection_policy(RowSelectionPolicy::Mask),
+        None => builder,
     };
-    guarded(&footer.path, || builder.build())
+    Ok(Reader { batches: guarded(&footer.path, || builder.build())?, mask })
 }
 
 /// The bytes of the pages that `runs` touch, or of whole chunks. Sorted, with neighbours joined.

@@ -182,12 +182,10 @@ impl Split {
 
         let projection = Projection::new(&self.file, columns.iter().cloned(), &self.scan.flavor);
         let mut decoder = projection.decoder(&self.scan.env, group.index, &group.wanted).await?;
-        let candidates = Int64Array::from(group.wanted.positions(group.rows.start));
+        let mut candidates = group.wanted.positions_in_turn(group.rows.start);
         let mut survivors: Vec<Vec<ArrayRef>> = Vec::new();
-        let mut rows_done = 0;
         while let Some(batch) = decoder.next_batch()? {
-            let positions = candidates.slice(rows_done, batch.rows);
-            rows_done += batch.rows;
+            let positions = candidates(batch.rows);
             let mut arrays = projection.build(&batch, Some(&positions))?;
             arrays.push(Arc::new(positions));
             survivors.extend(self.sift(arrays, &tests)?);

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::config::ConfigOptions;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execution_plan::{
     Boundedness, EmissionType, replace_children_if_necessary,
 };
@@ -30,16 +28,12 @@ use rowmark_table::{Error, Memory, Result};
 use super::{Batches, in_our_terms, join, sort};
 use crate::stack::with_operator_stack;
 
-pub(super) type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
 type Start = Box<dyn Fn(usize, Arc<TaskContext>) -> Result<Batches> + Send + Sync>;
 type Visit<'a> = &'a mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> DataFusionResult<TreeNodeRecursion>;
 
-/// Has to be the last rule.
-#[derive(Debug)]
-pub(crate) struct SpillRule(pub(crate) Arc<Memory>);
-
 /// An operator that looks like another, and runs in a way of its own.
-pub(super) struct Adapted {
+pub(crate) struct Adapted {
     like: Plan,
     start: Start,
     metrics: ExecutionPlanMetricsSet,
@@ -50,20 +44,6 @@ pub(crate) struct Leaf {
     properties: Arc<PlanProperties>,
     rows: Precision<usize>,
     start: Start,
-}
-
-impl PhysicalOptimizerRule for SpillRule {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> DataFusionResult<Plan> {
-        Ok(plan.transform_up(|node| spilling(node, &self.0).map(Transformed::yes))?.data)
-    }
-
-    fn name(&self) -> &str {
-        "spill"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
 }
 
 pub(crate) fn spilling(node: Plan, memory: &Arc<Memory>) -> DataFusionResult<Plan> {
@@ -91,7 +71,7 @@ pub(super) fn unaccounted(context: &TaskContext) -> TaskContext {
 }
 
 impl Adapted {
-    pub(super) fn plan(
+    pub(crate) fn plan(
         like: &Plan,
         start: impl Fn(usize, Arc<TaskContext>) -> Result<Batches> + Send + Sync + 'static,
     ) -> Plan {

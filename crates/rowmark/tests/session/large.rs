@@ -93,3 +93,50 @@ async fn a_delta_vector_grows_over_several_row_groups() {
         assert_eq!(totals, [format!("{} {}", left.len(), left.iter().sum::<u64>())]);
     }
 }
+
+/// Few groups are gathered by us, and many by DataFusion, which takes over in mid-stream.
+#[tokio::test(flavor = "multi_thread")]
+async fn strings_group_as_the_numbers_that_they_stand_for() {
+    let warehouse = Warehouse::new();
+    let db = warehouse.connect().await;
+    for (table, number) in [("few", "id % 7"), ("more", "id % 900"), ("many", "id DIV 20")] {
+        db.run(&format!(
+            "CREATE TABLE {table} PARTITIONED BY (part) AS
+             SELECT *, concat(repeat('x', CAST(k % 3 AS INT) * 9), CAST(k AS STRING)) AS name
+             FROM (SELECT id, id % 3 AS part, nullif({number}, 5) AS k, md5(CAST(id AS STRING)) AS v
+                   FROM range(60000))"
+        ))
+        .await;
+        db.run(&format!("DELETE FROM {table} WHERE id % 11 = 0")).await;
+        let figures = "count(*), min(k), max(k), sum(id), max(v)";
+        let by = |key| format!("SELECT {figures} FROM {table} GROUP BY {key} ORDER BY 2");
+        let plan = db.rows(&format!("EXPLAIN {}", by("name"))).await.concat();
+        assert!(plan.contains("mode=Partial"), "{plan}");
+        assert_eq!(db.rows(&by("name")).await, db.rows(&by("k")).await, "{table}");
+    }
+}
+
+/// Each share of rows is picked in another way, and so is each kind of column.
+#[tokio::test(flavor = "multi_thread")]
+async fn any_share_of_a_row_group_is_read_exactly() {
+    const ROWS: &str = "SELECT id, CAST(id * 7919 % 100003 AS DECIMAL(12, 2)) AS price,
+        CAST(nullif(id % 9, 4) - 5 AS DECIMAL(18, 3)) AS fee, CAST(id % 100 AS TINYINT) AS tiny,
+        concat('one of a few long names ', CAST(id % 13 AS STRING)) AS name,
+        if(id < 9000 OR id % 5 = 0, NULL, CAST(id % 3 AS STRING)) AS sparse,
+        md5(CAST(id AS STRING)) AS text, named_struct('a', array(id), 'b', 'same') AS nested
+        FROM range(26001)";
+    let warehouse = Warehouse::new();
+    let db = warehouse.connect().await;
+    db.run(&format!("CREATE TABLE t USING delta AS {ROWS} ORDER BY id")).await;
+
+    let wanted = ["id % 97 != 0", "id % 10 != 3", "id % 3 = 1", "id % 40 = 1"];
+    let gap = "id % 7 != 0 AND (id < 8000 OR id > 17000)";
+    for condition in wanted.into_iter().chain([gap]) {
+        let read = |from: &str| format!("SELECT * FROM {from} WHERE {condition} ORDER BY id");
+        let expected = db.rows(&read(&format!("({ROWS})"))).await;
+        assert!(db.rows(&read("t")).await == expected, "{condition}");
+        db.run(&format!("DELETE FROM t WHERE NOT ({condition})")).await;
+        assert!(db.rows("SELECT * FROM t ORDER BY id").await == expected, "only {condition}");
+        db.run("RESTORE TABLE t TO VERSION AS OF 0").await;
+    }
+}
