@@ -9,10 +9,13 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import duckdb
+
 import orders
 from engines import format_of
 from engines.rowmark import Rowmark
 from lane import Lane
+from lap import answer_of
 from results import markdown_table, spread
 from statements import Delete, Query, Update
 from suite import Dataset, Workload
@@ -60,11 +63,12 @@ def by_dead_rows(engine: str, scratch: Path, scale: float, runs: int) -> Iterato
     def measure() -> Iterator[tuple[Read, Read]]:
         with connect(engine, scratch, orders.generate(scratch, scale)) as rowmark:
             rowmark.load()
-            clean = read(rowmark, orders.SCAN)
+            clean = read_orders(rowmark)
             # Each takes in the rows of the one before.
             for divisor in DEAD_ONE_IN:
-                rowmark.run(Delete(f"o_custkey % {divisor} = 1"))
-                yield clean, read(rowmark, orders.SCAN)
+                dead = f"o_custkey % {divisor} = 1"
+                rowmark.run(Delete(dead))
+                yield clean, read_orders(rowmark, dead)
 
     figures = [list(measure()) for _ in range(runs)]
     for index, divisor in enumerate(DEAD_ONE_IN):
@@ -78,31 +82,39 @@ def by_commits(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[
     for _ in range(runs):
         with connect(engine, scratch, orders.generate(scratch, scale)) as rowmark:
             rowmark.load()
-            before = read(rowmark, orders.SCAN)
+            before = read_orders(rowmark)
             times = [
                 timed(rowmark, f"DELETE FROM t WHERE o_orderkey = {stride * number + 1}", 1)
                 for number in range(COMMITS)
             ]
             deletes.append((median(times[4 : 4 + WINDOW]), median(times[-WINDOW:])))
-            reads.append((before, read(rowmark, orders.SCAN)))
+            dead = f"o_orderkey % {stride} = 1 AND o_orderkey < {stride * COMMITS}"
+            reads.append((before, read_orders(rowmark, dead)))
     yield "The 10th and the 1,000th one-row delete", 3, deletes
     yield from compare_reads("before and after them", reads)
 
 
 def by_files(engine: str, scratch: Path, scale: float, runs: int) -> Iterator[Comparison]:
     def measure(files: int) -> tuple[float, float, tuple[Read, Read]]:
+        def chosen(offset: int) -> list[int]:
+            return [ROWS_PER_FILE * (files * n // WINDOW) + offset for n in range(WINDOW)]
+
         def delete_one(offset: int) -> float:
-            ids = [ROWS_PER_FILE * (files * n // WINDOW) + offset for n in range(WINDOW)]
-            return median(timed(rowmark, f"DELETE FROM t WHERE id = {it}", 1) for it in ids)
+            deletes = (f"DELETE FROM t WHERE id = {it}" for it in chosen(offset))
+            return median(timed(rowmark, it, 1) for it in deletes)
 
         data = replace(orders.generate(scratch, scale), partition="part")
         rows = f"SELECT id, id DIV {ROWS_PER_FILE} AS part FROM range({files * ROWS_PER_FILE})"
         with connect(engine, scratch, data) as rowmark:
             rowmark.sql(f"CREATE TABLE t {rowmark.create_clauses(rows=rows)}")
             scan = Query("SELECT sum(id) FROM {t}")
-            before, clean = read(rowmark, scan), delete_one(1)
+            ids = f"SELECT id FROM range({files * ROWS_PER_FILE}) t(id)"
+            before, clean = read(rowmark, scan, ids), delete_one(1)
             timed(rowmark, f"DELETE FROM t WHERE id % {ROWS_PER_FILE} = 0", files)
-            return clean, delete_one(2), (before, read(rowmark, scan))
+            marked = delete_one(2)
+            dead = ", ".join(map(str, chosen(1) + chosen(2)))
+            left = f"{ids} WHERE id % {ROWS_PER_FILE} <> 0 AND id NOT IN ({dead})"
+            return clean, marked, (before, read(rowmark, scan, left))
 
     figures = [[measure(files) for files in FILE_COUNTS] for _ in range(runs)]
     yield "A one-row delete among 1,000 and 10,000 files", 2, [(a[0], b[0]) for a, b in figures]
@@ -160,12 +172,22 @@ def timed(rowmark: Rowmark, sql: str, affected: int) -> float:
     return seconds
 
 
-def read(rowmark: Rowmark, query: Query) -> Read:
+def read_orders(rowmark: Rowmark, dead: str = "false") -> Read:
+    live = f"SELECT * FROM '{rowmark.data.rows}/*.parquet' WHERE NOT ({dead})"
+    return read(rowmark, orders.SCAN, live)
+
+
+def read(rowmark: Rowmark, query: Query, live: str) -> Read:
+    """`live` gives DuckDB the rows that the table should have."""
+
     def seconds(engine: Rowmark, text: str) -> float:
         started = time.perf_counter()
         engine.run(Query(text))
         return time.perf_counter() - started
 
+    duckdb.sql("SET enable_progress_bar = false")
+    if answer_of(rowmark.run(query)) != answer_of(duckdb.sql(query.sql(f"({live})")).fetchall()):
+        raise SystemExit(f"{query.text} has another answer than over {live}")
     with closing(replace(rowmark)) as fresh:
         fresh.start()
         planning = seconds(fresh, f"EXPLAIN {query.text}")

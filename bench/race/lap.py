@@ -71,8 +71,11 @@ def run(lap: Lap) -> Outcome:
     if lap.workload and Purge() in lap.workload.timed and written == 0:
         raise RuntimeError("the purge wrote nothing")
     rows += engine.run(lap.data.check)
-    answer = tuple(sorted(" ".join(map(spelled, row)) for row in rows))
-    return Outcome(version, started, seconds, peak, written, answer)
+    return Outcome(version, started, seconds, peak, written, answer_of(rows))
+
+
+def answer_of(rows: engines.Rows) -> tuple[str, ...]:
+    return tuple(sorted(" ".join(map(spelled, row)) for row in rows))
 
 
 def spelled(value: object) -> str:

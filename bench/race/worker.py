@@ -12,7 +12,8 @@ from select import select
 from engines import family_of
 from lap import Lap, Outcome
 
-PATIENCE_SECONDS = 900
+# After this long, an engine is left out of the workload.
+PATIENCE_SECONDS = 300
 
 
 class Worker:
