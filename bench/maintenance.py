@@ -6,28 +6,19 @@ ORDERS_DIR holds the output of `tpchgen-cli parquet -s 10 --tables=orders --part
 It needs the packages duckdb, duckdb-extensions and duckdb-extension-ducklake.
 """
 
-import json
-import os
 import re
-import shutil
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import duckdb
 from duckdb_extensions import import_extension
 
-Run = Callable[[str], list[tuple[Any, ...]]]
+from duel import CHECK, Lake, Run, compare, rowmark
 
-CHECK = (
-    "SELECT count(*), sum(o_custkey), count(CASE WHEN o_orderstatus = 'X' THEN 1 END) FROM orders"
-)
 ERASE_ONE = "DELETE FROM orders WHERE o_custkey = 43"
 DELETE_1PCT = "DELETE FROM orders WHERE o_custkey % 100 = 1"
 UPDATE_1PCT = "UPDATE orders SET o_orderstatus = 'X' WHERE o_custkey % 100 = 2"
@@ -41,60 +32,6 @@ POINTS = {
 }
 
 
-@dataclass
-class Lake:
-    """One engine's loaded table, which every measurement gets a fresh copy of."""
-
-    home: Path
-    connect: Callable[[Path], Any]
-
-    def load(self, sql: str) -> None:
-        for folder in (self.home, self.pristine):
-            shutil.rmtree(folder, ignore_errors=True)
-        self.home.mkdir(parents=True)
-        with self.connect(self.home) as run:
-            run(sql)
-        self.home.rename(self.pristine)
-
-    @property
-    def pristine(self) -> Path:
-        return self.home.with_suffix(".loaded")
-
-    @contextmanager
-    def fresh(self) -> Iterator[Run]:
-        shutil.rmtree(self.home, ignore_errors=True)
-        shutil.copytree(self.pristine, self.home)
-        os.sync()
-        with self.connect(self.home) as run:
-            yield run
-
-    def measure(self, set_up: Sequence[str], timed: str) -> tuple[float, list[int]]:
-        """The seconds that `timed` takes, and the table's check values after it."""
-        with self.fresh() as run:
-            for sql in set_up:
-                run(sql)
-            started = time.perf_counter()
-            run(timed)
-            return time.perf_counter() - started, [int(value) for value in run(CHECK)[0]]
-
-
-@contextmanager
-def rowmark(binary: str, home: Path) -> Iterator[Run]:
-    command = [binary, "--warehouse", str(home), "--output", "json", "sql"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cli:
-
-        def run(sql: str) -> list[tuple[Any, ...]]:
-            assert cli.stdin
-            assert cli.stdout
-            print(f"{sql};", file=cli.stdin, flush=True)
-            answer = cli.stdout.readline()
-            if not answer:
-                sys.exit(f"rowmark failed on: {sql}")
-            return [tuple(row.values()) for row in json.loads(answer)]
-
-        yield run
-
-
 @contextmanager
 def ducklake(home: Path) -> Iterator[Run]:
     with duckdb.connect() as connection:
@@ -103,21 +40,6 @@ def ducklake(home: Path) -> Iterator[Run]:
         connection.sql(f"ATTACH 'ducklake:{home}/catalog.db' AS lake (DATA_PATH '{home}/data')")
         connection.sql("USE lake")
         yield lambda sql: connection.execute(sql).fetchall()
-
-
-Side = tuple[Lake, Sequence[str], str]
-
-
-def compare(title: str, ours: Side, other: Side, target: float, runs: int) -> bool:
-    """Alternates the two sides, and prints how many times as fast ours is."""
-    sides = (ours, other)
-    results = [[lake.measure(set_up, sql) for lake, set_up, sql in sides] for _ in range(runs)]
-    checks = {tuple(check) for pair in results for _, check in pair}
-    if len(checks) != 1:
-        sys.exit(f"{title}: the check values differ: {checks}")
-    fast, slow = (statistics.median(pair[side][0] for pair in results) for side in (0, 1))
-    print(f"{title}: {fast:.2f} s against {slow:.2f} s, {slow / fast:.2f}x (target {target}x)")
-    return slow / fast >= target
 
 
 def row_groups_read(run: Run, condition: str) -> int:

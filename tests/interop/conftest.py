@@ -18,6 +18,12 @@ from harness.rowmark import Rowmark
 from harness.spark import DeltaSpark, IcebergSpark, Spark, start_jvm
 
 
+@pytest.fixture(autouse=True)
+def _secret(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Otherwise rowmark would generate one among the user's own files."""
+    monkeypatch.setenv("ROWMARK_SECRET", "the secret of all tests")
+
+
 @pytest.fixture(scope="session")
 def warehouse(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return tmp_path_factory.mktemp("warehouse")

@@ -40,3 +40,16 @@ def test_the_delta_example_undoes_a_slip_and_keeps_the_erasure(tmp_path):
     assert re.findall(r"^\| +(\d+) \| +(\d+) \|$", output, re.MULTILINE) == [
         (str(1_000_000 - ERASED), "0")
     ]
+
+
+def test_the_event_lake_keeps_its_rows_right_and_its_trail(tmp_path):
+    output = run_example(tmp_path, "event-lake")
+
+    erased = sum(id_ * 7919 % 1000 in (42, 43) for id_ in range(70_000))
+    kinds = dict(re.findall(r"^\| ([a-z]+) +\| +(\d+) \|$", output, re.MULTILINE))
+    assert kinds == {"click": str(70_000 - 2 - erased), "purchase": "1"}
+    for part in "was applied before", "erased keys were left out", "| passed ":
+        assert part in output
+    trail = output.split("FROM events.audit")[1]
+    for part in "retried upload", "batch-1", "identity resolution", "GDPR 17":
+        assert part in trail

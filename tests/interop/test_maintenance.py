@@ -68,7 +68,8 @@ class Subject:
 
     def assert_clean(self):
         """Neither the audit nor Spark finds a file that is missing or is not needed."""
-        assert self.files() == self.t.layout().referenced()
+        audit = {file for file in self.files() if file.match("_rowmark/*/audit/commits/*.json")}
+        assert self.files() - audit == self.t.layout().referenced()
         age(self.files())
         orphans = f"CALL system.remove_orphan_files('{self.t}', dry_run => true)"
         assert self.lake.spark.sql(orphans) == []

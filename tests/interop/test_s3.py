@@ -74,7 +74,8 @@ def test_a_table_is_changed_compacted_cleaned_and_purged(script, s3, kind):
     assert (f"{s3.url}/t/data/orphan.parquet",) in deleted
     assert script.rows(*vacuum) == []
     left = [name for name in s3.sizes() if name.startswith("t/")]
-    data = [name for name in left if not name.startswith(("t/_delta_log/", "t/metadata/"))]
+    records = "t/_delta_log/", "t/metadata/"
+    data = [name for name in left if not name.startswith(records) and "/audit/commits/" not in name]
     assert len(data) == len(PARTS), data
     assert peer_rows(script, s3, kind, ["id", "p", "n"]) == expected
 

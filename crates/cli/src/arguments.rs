@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, Parser, Subcommand};
 use rowmark::{MemoryLimit, Session, SessionBuilder};
 
+use crate::call::literal;
+use crate::commands::TableCommand;
 use crate::format::Format;
 
 const EXAMPLES: &str = "\
@@ -30,7 +33,7 @@ Examples:
   rowmark --output csv sql 'SELECT * FROM orders' > orders.csv
       Export a result
 
-Exit status: 0 for success, 1 for a failed statement, 2 for a wrong command line.";
+Exit status: 0 for success, 1 for a failed statement or check, 2 for a wrong command line.";
 
 /// DELETE, UPDATE and MERGE on Apache Iceberg and Delta Lake tables, without Spark
 #[derive(Debug, Parser)]
@@ -53,6 +56,9 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     pub output: Format,
 
+    #[command(flatten)]
+    pub audit: AuditFlags,
+
     #[command(subcommand)]
     pub command: Command,
 }
@@ -71,9 +77,75 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "sql")]
         file: Option<PathBuf>,
     },
+
+    #[command(flatten)]
+    Table(Box<TableCommand>),
+}
+
+/// What each commit records beside the user, the operation and the numbers of rows.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Audit")]
+pub struct AuditFlags {
+    /// Who asked for the change
+    #[arg(long, global = true, value_name = "WHO")]
+    requested_by: Option<String>,
+
+    /// Who approved it
+    #[arg(long, global = true, value_name = "WHO")]
+    approved_by: Option<String>,
+
+    /// Why it is made
+    #[arg(long, global = true, value_name = "TEXT")]
+    reason: Option<String>,
+
+    /// The policy under which it is made
+    #[arg(long, global = true, value_name = "TEXT")]
+    policy: Option<String>,
+
+    /// The ticket that tracks it
+    #[arg(long, global = true, value_name = "TEXT")]
+    ticket: Option<String>,
+
+    /// The batch that its rows come from
+    #[arg(long, global = true, value_name = "TEXT")]
+    source_batch: Option<String>,
+
+    /// The agent or program that initiated it
+    #[arg(long, global = true, value_name = "TEXT")]
+    agent: Option<String>,
+}
+
+impl AuditFlags {
+    pub fn settings(&self) -> impl Iterator<Item = String> {
+        let facts = [
+            ("requested_by", &self.requested_by),
+            ("approved_by", &self.approved_by),
+            ("reason", &self.reason),
+            ("policy", &self.policy),
+            ("ticket", &self.ticket),
+            ("source_batch", &self.source_batch),
+            ("agent", &self.agent),
+        ];
+        facts.into_iter().filter_map(|(fact, text)| {
+            Some(format!("SET rowmark.audit.{fact} = {}", literal(text.as_ref()?)))
+        })
+    }
 }
 
 impl Arguments {
+    /// Ends the process if the command line is wrong.
+    pub fn read() -> Self {
+        let arguments = Self::parse();
+        // A global flag cannot be required of one command alone.
+        let AuditFlags { reason, requested_by, .. } = &arguments.audit;
+        let is_erase = matches!(&arguments.command, Command::Table(it) if matches!(**it, TableCommand::Erase(_)));
+        if is_erase && (reason.is_none() || requested_by.is_none()) {
+            let message = "erase needs --reason and --requested-by\n";
+            clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+        }
+        arguments
+    }
+
     pub fn session(&self) -> SessionBuilder {
         let mut builder = Session::builder(&self.warehouse);
         if let Some(path) = &self.config {

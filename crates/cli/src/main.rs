@@ -1,7 +1,10 @@
 //! The `rowmark` command line.
 
 mod arguments;
+mod call;
+mod commands;
 mod decoder;
+mod follow;
 mod format;
 mod input;
 mod interrupt;
@@ -14,9 +17,8 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::thread;
 
-use clap::Parser;
-
 use crate::arguments::{Arguments, Command};
+use crate::commands::TableCommand;
 use crate::input::Script;
 use crate::interrupt::{Interrupts, WhenIdle};
 use crate::runner::{Failure, Runner};
@@ -27,8 +29,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// DataFusion plans by recursion. A stack takes memory only as far as it is used.
 const STACK_BYTES: usize = 64 << 20;
 
+enum Job {
+    Script(Box<Script>),
+    Prompt,
+    Command(Box<TableCommand>),
+}
+
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(arguments));
     match worker.map(|worker| worker.join()) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
@@ -42,29 +50,35 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
     let session = arguments.session();
-    let Command::Sql { sql, file } = arguments.command;
-    let script = match (sql, file) {
-        (Some(sql), _) => Some(Script::text(sql)),
-        (None, Some(file)) if file.as_os_str() != "-" => Some(Script::file(&file)?),
-        (None, None) if io::stdin().is_terminal() => None,
-        (None, _) => Some(Script::standard_input()),
+    let job = match arguments.command {
+        Command::Sql { sql: Some(sql), .. } => Job::Script(Script::text(sql).into()),
+        Command::Sql { file: Some(file), .. } if file.as_os_str() != "-" => {
+            Job::Script(Script::file(&file)?.into())
+        }
+        Command::Sql { file: None, .. } if io::stdin().is_terminal() => Job::Prompt,
+        Command::Sql { .. } => Job::Script(Script::standard_input().into()),
+        Command::Table(command) => Job::Command(command),
     };
 
     let cannot_start = |error| Failure::io("cannot start", &error);
-    let when_idle = if script.is_some() { WhenIdle::Exit } else { WhenIdle::Ignore };
+    let when_idle = if matches!(job, Job::Prompt) { WhenIdle::Ignore } else { WhenIdle::Exit };
     let interrupts = Interrupts::listen(when_idle).map_err(cannot_start)?;
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     let runtime =
         builder.thread_stack_size(STACK_BYTES).enable_all().build().map_err(cannot_start)?;
 
-    let outcome = Runner::open(&runtime, session, arguments.output, interrupts).and_then(
-        |runner| match script {
-            Some(script) => runner.run(script),
-            None => {
-                prompt::converse(&runner, arguments.config.as_ref().unwrap_or(&arguments.warehouse))
+    let outcome =
+        Runner::open(&runtime, session, arguments.output, interrupts).and_then(|runner| {
+            arguments.audit.settings().try_for_each(|setting| runner.set(&setting))?;
+            match job {
+                Job::Script(script) => runner.run(*script),
+                Job::Prompt => prompt::converse(
+                    &runner,
+                    arguments.config.as_ref().unwrap_or(&arguments.warehouse),
+                ),
+                Job::Command(command) => command.run(&runner),
             }
-        },
-    );
+        });
     // What is still running belongs to an abandoned query, and is not worth waiting for.
     runtime.shutdown_background();
     outcome

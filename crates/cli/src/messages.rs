@@ -25,10 +25,15 @@ pub fn warning(text: &str) {
 
 pub fn failure(failure: &Failure) {
     let error = |text: &str| labelled(Style::new().red(), "error", text);
+    let hint = |text: &str| labelled(Style::new().cyan(), "hint", text);
     match failure {
         Failure::OutputClosed => {}
         Failure::Interrupted => error("interrupted between statements"),
         Failure::Other(message) => error(message),
+        Failure::Command(cause) => {
+            error(cause.message());
+            cause.hint().into_iter().for_each(hint);
+        }
         Failure::Statement { error: cause, statement, script } => {
             error(cause.message());
             // The user knows which statement failed if it was the first that they typed.
@@ -37,7 +42,7 @@ pub fn failure(failure: &Failure) {
             if cause.place().is_some() || !is_obvious {
                 note(&excerpt(statement, cause.place(), script.as_deref()));
             }
-            cause.hint().into_iter().for_each(|hint| labelled(Style::new().cyan(), "hint", hint));
+            cause.hint().into_iter().for_each(hint);
         }
     }
 }

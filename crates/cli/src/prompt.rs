@@ -67,7 +67,9 @@ pub fn converse(runner: &Runner, warehouse: &Path) -> Result<(), Failure> {
             Some(Request::Exit) => return Ok(()),
             Some(Request::Help) => messages::note(HELP),
             None => {
-                editor.add_history_entry(entry.trim()).map_err(no_terminal)?;
+                if !may_name_subject(&entry) {
+                    editor.add_history_entry(entry.trim()).map_err(no_terminal)?;
+                }
                 history.take_if(|file| {
                     editor
                         .append_history(file)
@@ -80,6 +82,12 @@ pub fn converse(runner: &Runner, warehouse: &Path) -> Result<(), Failure> {
             }
         }
     }
+}
+
+/// The history file would keep what the erasure is to remove.
+fn may_name_subject(entry: &str) -> bool {
+    let letters = entry.to_lowercase().replace(|it: char| it.is_whitespace() || it == '`', "");
+    letters.contains("system.erase(") || letters.contains("system.verify(")
 }
 
 fn editor() -> rustyline::Result<Editor<Statements, FileHistory>> {

@@ -8,6 +8,7 @@ use rowmark::{Control, Output, Session, SessionBuilder};
 use rowmark_sql::Piece;
 use tokio::runtime::Runtime;
 
+use crate::call::Call;
 use crate::format::{Format, Printer};
 use crate::input::Script;
 use crate::interrupt::Interrupts;
@@ -30,6 +31,8 @@ pub enum Failure {
         statement: Box<Piece>,
         script: Option<String>,
     },
+    /// Of a statement that the user did not write.
+    Command(rowmark::Error),
     Interrupted,
     /// The reader of the results has gone, with statements still to run.
     OutputClosed,
@@ -39,12 +42,26 @@ pub enum Failure {
 /// Why one statement did not finish.
 enum Stop {
     Statement(rowmark::Error),
+    /// It ran, and found something wrong.
+    Check(String),
     Output(io::Error),
 }
 
 impl Failure {
     pub fn io(doing: &str, error: &io::Error) -> Self {
         Self::Other(format!("{doing}: {error}"))
+    }
+}
+
+impl From<Stop> for Failure {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Statement(error) => Self::Command(error),
+            Stop::Check(message) => Self::Other(message),
+            Stop::Output(error) => {
+                Self::io("the statement ran, but its result cannot be printed", &error)
+            }
+        }
     }
 }
 
@@ -69,9 +86,12 @@ impl<'a> Runner<'a> {
     /// Runs `script` up to its first error.
     pub fn run(&self, mut script: Script) -> Result<(), Failure> {
         while let Some(statement) = script.next().transpose()? {
-            match self.interrupts.during(|control| self.statement(&statement.text, control)) {
-                (Ok(()), false) => {}
-                (Ok(()), true) => return Err(Failure::Interrupted),
+            match self
+                .interrupts
+                .during(|control| self.statement(&statement.text, control, |_| true))
+            {
+                (Ok(_), false) => {}
+                (Ok(_), true) => return Err(Failure::Interrupted),
                 (Err(Stop::Statement(error)), _) => {
                     return Err(Failure::Statement {
                         error,
@@ -82,34 +102,64 @@ impl<'a> Runner<'a> {
                 (Err(Stop::Output(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => {
                     return script.next().map_or(Ok(()), |_| Err(Failure::OutputClosed));
                 }
-                (Err(Stop::Output(error)), _) => {
-                    return Err(Failure::io(
-                        "the statement ran, but its result cannot be printed",
-                        &error,
-                    ));
-                }
+                (Err(stop), _) => return Err(stop.into()),
             }
         }
         Ok(())
     }
 
-    fn statement(&self, sql: &str, control: &Control) -> Result<(), Stop> {
+    /// Runs a `SET`, and prints nothing.
+    pub fn set(&self, sql: &str) -> Result<(), Failure> {
+        self.runtime.block_on(self.session.execute(sql)).map(drop).map_err(Failure::Command)
+    }
+
+    pub fn call(&self, call: &Call) -> Result<(), Failure> {
+        self.call_if(call, |_| true).map(drop)
+    }
+
+    /// For `apply` on the new files of a folder. Returns whether there were any.
+    pub fn call_for_files(&self, call: &Call) -> Result<bool, Failure> {
+        self.call_if(call, |output| output.report().is_some_and(|report| report.files_read > 0))
+    }
+
+    /// Returns whether the result was shown.
+    fn call_if(&self, call: &Call, is_shown: fn(&Output) -> bool) -> Result<bool, Failure> {
+        match self.interrupts.during(|control| self.statement(&call.to_string(), control, is_shown))
+        {
+            (Ok(_), true) => Err(Failure::Interrupted),
+            (Err(Stop::Output(error)), _) if error.kind() == io::ErrorKind::BrokenPipe => Ok(true),
+            (outcome, _) => outcome.map_err(Failure::from),
+        }
+    }
+
+    fn statement(
+        &self,
+        sql: &str,
+        control: &Control,
+        is_shown: fn(&Output) -> bool,
+    ) -> Result<bool, Stop> {
         let started = Instant::now();
         let mut meter = self.is_watched.then(|| Meter::start(control));
         let output = self.runtime.block_on(self.session.execute_with(sql, control));
         let mut output = output.map_err(Stop::Statement)?;
         output.warnings().iter().for_each(|warning| messages::warning(warning));
+        if !is_shown(&output) {
+            return Ok(false);
+        }
 
         let mut printer = self.format.printer(&output);
         let rows = self.print(&mut output, printer.as_mut(), &mut meter);
         drop(meter);
         let ended = write(&if rows.is_ok() { printer.finish() } else { printer.abandon() });
+        if let Some(failure) = output.failure() {
+            return Err(Stop::Check(failure.to_owned()));
+        }
         let rows = rows?;
         ended?;
         if self.is_watched {
             messages::summary(&output, rows, started.elapsed());
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Returns the number of rows.

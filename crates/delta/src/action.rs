@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowmark_table::{Error, Result, limits};
+use rowmark_table::{Error, Result, Secret, limits};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -82,12 +82,15 @@ pub(crate) struct Remove {
 }
 
 /// A file of the change feed.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Cdc {
     pub path: String,
+    #[serde(default, deserialize_with = "or_default")]
     pub partition_values: Strings,
+    #[serde(default, deserialize_with = "or_default")]
     pub size: u64,
+    #[serde(default, deserialize_with = "or_default")]
     pub data_change: bool,
 }
 
@@ -135,7 +138,7 @@ pub(crate) struct Actions {
     pub domains: Vec<Domain>,
     pub progress: Vec<Progress>,
     pub files: Vec<FileAction>,
-    pub feed_paths: Vec<String>,
+    pub feed: Vec<Cdc>,
     pub sidecar_paths: Vec<String>,
     pub checkpoint: Option<CheckpointMetadata>,
 }
@@ -151,7 +154,7 @@ struct Line {
     txn: Option<Progress>,
     add: Option<Add>,
     remove: Option<Remove>,
-    cdc: Option<Named>,
+    cdc: Option<Cdc>,
     sidecar: Option<Named>,
     checkpoint_metadata: Option<CheckpointMetadata>,
 }
@@ -189,7 +192,7 @@ impl Actions {
             self.progress.extend(line.txn);
             self.files.extend(line.add.map(FileAction::Add));
             self.files.extend(line.remove.map(FileAction::Remove));
-            self.feed_paths.extend(line.cdc.map(|file| file.path));
+            self.feed.extend(line.cdc);
             self.sidecar_paths.extend(line.sidecar.map(|file| file.path));
             self.checkpoint = line.checkpoint_metadata.or(self.checkpoint.take());
         }
@@ -213,6 +216,20 @@ impl Add {
             base_row_id: self.base_row_id,
             default_row_commit_version: self.default_row_commit_version,
         }
+    }
+}
+
+impl Remove {
+    /// Names the file without its path, which can hold a partition's values.
+    pub fn fingerprint(&self) -> String {
+        format!("{:032x}", Secret::plain_hash(self.path.as_bytes()))
+    }
+}
+
+/// A file of the feed is read like a data file.
+impl From<Cdc> for Add {
+    fn from(Cdc { path, partition_values, size, .. }: Cdc) -> Self {
+        Self { path, partition_values, size, ..Self::default() }
     }
 }
 

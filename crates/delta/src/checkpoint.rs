@@ -7,6 +7,7 @@ mod schema;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{AsOf, Attempt, Error, Result, Storage, hadoop_checksum};
@@ -55,7 +56,7 @@ pub(crate) async fn ensure(log: &Arc<Log>, head: &Arc<State>, version: i64) -> R
     if listing.checkpoints.iter().all(|checkpoint| checkpoint.version != version) {
         let state = match version == head.version {
             true => head.clone(),
-            false => log.state_at(&AsOf::Version(version)).await?,
+            false => Arc::new(log.state_at(&AsOf::Version(version)).await?.forgetting_as(head)),
         };
         state.definition.check_writable()?;
         publish(log, &state, log.env.storage.as_ref(), listing.checkpoints.is_empty()).await?;
@@ -123,14 +124,23 @@ async fn read_into(all: &mut Actions, log: &Log, names: Vec<String>) -> Result<(
     Ok(())
 }
 
-async fn read_file(log: &Log, name: String, version: i64) -> Result<Actions> {
+pub(crate) async fn read_file(log: &Log, name: String, version: i64) -> Result<Actions> {
     if name.ends_with(".json") {
         return log.json_actions(&name, version).await;
     }
     let location = log.location_of(&name);
     let content = log.read_needed(&location).await?;
-    let actions = Actions::new(&location, version);
-    log.env.workers.decode(&location, move || decode::decode(content, actions)).await
+    decode_file(log, &location, content, version).await
+}
+
+pub(crate) async fn decode_file(
+    log: &Log,
+    location: &str,
+    content: Bytes,
+    version: i64,
+) -> Result<Actions> {
+    let actions = Actions::new(location, version);
+    log.env.workers.decode(location, move || decode::decode(content, actions)).await
 }
 
 /// Why the actions cannot be the whole of `checkpoint`.

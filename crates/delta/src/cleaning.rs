@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rowmark_table::{
-    Cleaning, CleaningRules, Error, Expiry, FileRole, Horizon, NamedFile, Result, Retention,
-    Snapshot, VacuumStep,
+    Cleaning, CleaningRules, CommitRecord, Error, Expiry, FileRole, Horizon, NamedFile, Result,
+    Retention, Snapshot, VacuumStep,
 };
 
 use crate::checkpoint;
@@ -28,10 +28,12 @@ impl Cleaning for DeltaSnapshot {
         let (state, log) = (self.committed()?, &self.log);
         let definition = &state.definition;
         let properties = definition.metadata.properties();
-        properties.check_allows_deleting_files(&format!("clean up {}", log.name))?;
+        let refusal =
+            properties.check_allows_deleting_files(&format!("clean up {}", log.name)).err();
         let file_retention_ms = definition.file_retention_ms()?;
         let partitions = definition.partition_columns().iter().map(|name| format!("{name}="));
         Ok(CleaningRules {
+            refusal,
             table_id: Some(definition.metadata.id.clone()),
             state: state.version.to_string(),
             folders: vec![log.root.clone()],
@@ -45,7 +47,7 @@ impl Cleaning for DeltaSnapshot {
 
     async fn expiry(&self, retention: &Retention) -> Result<Expiry> {
         let (state, log) = (self.committed()?, &self.log);
-        if !retention.versions.is_empty() {
+        if !retention.is_exact && !retention.versions.is_empty() {
             return Err(Error::unsupported(format!(
                 "cannot expire single versions of {}: the log of a Delta table can have no gap",
                 log.name
@@ -58,6 +60,12 @@ impl Cleaning for DeltaSnapshot {
                 log.name
             ))
             .with_hint("VACUUM deletes old data files, and leaves the log"));
+        }
+        if retention.is_exact {
+            let Some(last) = retention.versions.iter().max() else { return Ok(Expiry::default()) };
+            let version = last.saturating_add(1).min(state.version);
+            let horizon = Horizon { version, time_ms: i64::MAX };
+            return Ok(Expiry { draft: None, checkpoint: Some(version), horizon });
         }
         let listing = log.list(0).await?;
         let current = trim::last_before(log, &listing, retention.before_ms).await?.unwrap_or(-1);
@@ -94,6 +102,10 @@ impl Cleaning for DeltaSnapshot {
         checkpoint::ensure(&self.log, self.committed()?, version).await
     }
 
+    async fn commits_in_log(&self, files: &[String]) -> Result<Vec<CommitRecord>> {
+        trim::commits_in(&self.log, self.committed()?, files).await
+    }
+
     async fn expired_log(&self) -> Result<Option<Vec<NamedFile>>> {
         let expired = trim::expired(&self.log, self.committed()?).await?;
         Ok(Some(log_files(expired).collect()))
@@ -101,7 +113,7 @@ impl Cleaning for DeltaSnapshot {
 }
 
 impl DeltaSnapshot {
-    fn committed(&self) -> Result<&Arc<State>> {
+    pub fn committed(&self) -> Result<&Arc<State>> {
         self.view.base.as_ref().ok_or_else(|| Error::internal("a new table has no log"))
     }
 }

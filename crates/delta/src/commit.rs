@@ -14,13 +14,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use itertools::Itertools;
 use rowmark_table::{
-    Attempt, Change, Delete, DeleteTally, Error, History, LiveFile, Result, Storage, Transaction,
-    Winners,
+    Attempt, Change, CommitRecord, Delete, DeleteTally, Error, History, LiveFile, Result, Storage,
+    Transaction, Winners,
 };
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::action::Actions;
 use crate::checkpoint;
+use crate::history::record_of;
 use crate::log::{Listing, Log, Stamp};
 use crate::state::State;
 use crate::vector::{self, Descriptor};
@@ -38,6 +40,7 @@ pub(crate) struct DeltaTransaction {
     vectors: Option<Arc<[Descriptor]>>,
     /// The commit for the present base, once it has been sent.
     sent: Option<Sent>,
+    record: Option<CommitRecord>,
 }
 
 #[derive(Clone)]
@@ -58,7 +61,7 @@ impl DeltaTransaction {
     ) -> Result<Self> {
         guards::check(&change, &view, &log)?;
         let id = log.env.ids.uuid();
-        Ok(Self { log, view, change, storage, id, vectors: None, sent: None })
+        Ok(Self { log, view, change, storage, id, vectors: None, sent: None, record: None })
     }
 
     /// The version that the commit would be on the present base.
@@ -174,6 +177,12 @@ impl DeltaTransaction {
     /// What follows a commit. None of it can fail the commit.
     async fn settle(&mut self) {
         let Some(Sent { content, .. }) = self.sent.take() else { return };
+        // Our commits start with their `commitInfo`.
+        let first = serde_json::Deserializer::from_slice(&content).into_iter::<Value>().next();
+        self.record = first.and_then(Result::ok).map(|line| {
+            let info = &line["commitInfo"];
+            record_of(info, self.version(), info["timestamp"].as_i64().unwrap_or_default())
+        });
         if let Err(error) = self.remember_and_checkpoint(content).await {
             tracing::warn!("committed to {}, but wrote no checkpoint: {error}", self.log.name);
         }
@@ -237,6 +246,10 @@ impl Transaction for DeltaTransaction {
             self.settle().await;
         }
         attempt
+    }
+
+    fn record(&self) -> Option<CommitRecord> {
+        self.record.clone()
     }
 
     fn tally(&self) -> DeleteTally {

@@ -29,6 +29,7 @@ pub(crate) use self::actions::{Metadata, Protocol};
 use self::columns::{Columns, Mapping, ROW_ID, ROW_VERSION};
 pub(crate) use self::settings::LogSettings;
 use self::stats::StatsColumn;
+pub(crate) use self::write_rules::change_type_field;
 
 /// A table's protocol, metadata and clustering, understood.
 #[derive(Clone, Debug)]
@@ -84,6 +85,7 @@ impl Definition {
         TableInfo {
             name: name.to_owned(),
             format: crate::FORMAT,
+            id: Some(self.metadata.id.clone()),
             location: location.to_owned(),
             version,
             schema: Arc::new(self.columns.schema.clone()),

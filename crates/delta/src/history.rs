@@ -1,11 +1,11 @@
 //! When each commit was made, and what it says about itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use chrono::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{CommitRecord, Error, Result};
+use rowmark_table::{Audit, CommitRecord, Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -41,7 +41,12 @@ impl<'a> Timeline<'a> {
     /// Newest first.
     pub async fn records(&self, limit: Option<usize>) -> Result<Vec<CommitRecord>> {
         let newest = self.file_times.keys().rev().take(limit.unwrap_or(usize::MAX));
-        let reads = newest.map(|version| self.record(*version)).collect_vec();
+        self.records_of(&newest.copied().collect_vec()).await
+    }
+
+    /// Those of `versions` that are still there.
+    pub async fn records_of(&self, versions: &[i64]) -> Result<Vec<CommitRecord>> {
+        let reads = versions.iter().map(|version| self.record(*version)).collect_vec();
         let records = stream::iter(reads).buffered(CONCURRENT_READS);
         Ok(records.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
@@ -105,23 +110,7 @@ impl<'a> Timeline<'a> {
     async fn record(&self, version: i64) -> Result<Option<CommitRecord>> {
         let Some(info) = self.info(version).await? else { return Ok(None) };
         let stamped = info[TIMESTAMP].as_i64().filter(|_| self.is_stamped(version));
-        Ok(Some(CommitRecord {
-            version,
-            time_ms: stamped.unwrap_or(self.file_time(version)),
-            user_id: text(&info["userId"]),
-            user_name: text(&info["userName"]),
-            operation: text(&info["operation"]),
-            parameters: texts(&info["operationParameters"]),
-            job: texts(&info["job"]),
-            notebook: texts(&info["notebook"]),
-            cluster_id: text(&info["clusterId"]),
-            read_version: info["readVersion"].as_i64(),
-            isolation_level: text(&info["isolationLevel"]),
-            is_blind_append: info["isBlindAppend"].as_bool(),
-            metrics: texts(&info["operationMetrics"]),
-            user_metadata: text(&info["userMetadata"]),
-            engine: text(&info["engineInfo"]),
-        }))
+        Ok(Some(record_of(&info, version, stamped.unwrap_or(self.file_time(version)))))
     }
 
     /// The commit's `commitInfo`, which may be any JSON. `None` if the commit has gone meanwhile.
@@ -146,6 +135,40 @@ impl<'a> Timeline<'a> {
 }
 
 pub(crate) const TIMESTAMP: &str = "inCommitTimestamp";
+/// In the `commitInfo` of a scrub: the fingerprints of the tombstones that it ends.
+pub(crate) const SCRUBBED: &str = "rowmark.scrubbed";
+
+pub(crate) fn record_of(info: &Value, version: i64, time_ms: i64) -> CommitRecord {
+    CommitRecord {
+        version,
+        time_ms,
+        user_id: text(&info["userId"]),
+        user_name: text(&info["userName"]),
+        operation: text(&info["operation"]),
+        parameters: texts(&info["operationParameters"]),
+        job: texts(&info["job"]),
+        notebook: texts(&info["notebook"]),
+        cluster_id: text(&info["clusterId"]),
+        read_version: info["readVersion"].as_i64(),
+        isolation_level: text(&info["isolationLevel"]),
+        is_blind_append: info["isBlindAppend"].as_bool(),
+        metrics: texts(&info["operationMetrics"]),
+        user_metadata: text(&info["userMetadata"]),
+        engine: text(&info["engineInfo"]),
+        audit: Audit::from_notes(notes_of(info)),
+    }
+}
+
+/// A commit's tags.
+pub(crate) fn notes_of(info: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let tags = info["tags"].as_object().into_iter().flatten();
+    tags.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+}
+
+pub(crate) fn scrubbed_files(info: &RawValue) -> Option<HashSet<String>> {
+    let json = Some(info.get()).filter(|json| json.contains(SCRUBBED))?;
+    serde_json::from_value(serde_json::from_str::<Value>(json).ok()?.get_mut(SCRUBBED)?.take()).ok()
+}
 
 pub(crate) fn commit_timestamp(info: &RawValue) -> Option<i64> {
     serde_json::from_str::<Value>(info.get()).ok()?[TIMESTAMP].as_i64()

@@ -11,6 +11,7 @@ mod definition;
 mod history;
 mod inspection;
 mod log;
+mod past;
 mod paths;
 mod plan;
 mod purge;

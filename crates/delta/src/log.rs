@@ -87,7 +87,11 @@ impl Log {
                 outcome => return outcome,
             };
             let now = self.list(0).await?;
-            if now.beginning() == listing.beginning() {
+            // An erasure may also delete a later checkpoint.
+            let is_left = |version| now.checkpoints.iter().any(|it| it.version == version);
+            if now.beginning() == listing.beginning()
+                && listing.checkpoints.iter().all(|it| is_left(it.version))
+            {
                 return Err(error);
             }
             listing = Arc::new(now);

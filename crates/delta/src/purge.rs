@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{Environment, Error, Result, Storage, hadoop_checksum};
+use rowmark_table::{Environment, Error, OwnFolder, Result, Storage, hadoop_checksum};
 
 use crate::action::Actions;
 use crate::checkpoint;
@@ -25,20 +25,23 @@ impl Purge {
     pub async fn plan(name: &str, location: &str, env: &Environment) -> Result<Self> {
         let log = Log::new(name, location, None, env);
         // A feature that we do not know may have files of its own, or share the table's.
-        let is_ours_to_delete = match log.head().await {
-            Err(error) if is_damage(&error) => Ok(()),
+        let id_if_ours = match log.head().await {
+            Err(error) if is_damage(&error) => Ok(None),
             head => head.and_then(|head| {
                 let properties = head.definition.metadata.properties();
                 properties.check_allows_deleting_files(&format!("purge {name}"))?;
-                head.definition.check_writable()
+                head.definition.check_writable().map(|()| Some(head.definition.metadata.id.clone()))
             }),
         };
         let hint = "DROP TABLE without PURGE leaves the files";
-        is_ours_to_delete.map_err(|error: Error| error.with_hint(hint))?;
+        let id = id_if_ours.map_err(|error: Error| error.with_hint(hint))?;
 
         let mut named = named_files(&log).await?;
         named.extend(named.iter().map(|file| hadoop_checksum(file)).collect_vec());
         let mut purge = Self { data: Vec::new(), log: Vec::new(), storage: env.storage.clone() };
+        if let Some(id) = id {
+            purge.data = OwnFolder::at(name, &log.root, &id, env).all_files().await?;
+        }
         let log_folder = format!("{}/", log.folder());
         // Only what a listing finds, so that neither `..` nor a link leads out of the folder.
         for file in env.storage.list(&log.root).await? {

@@ -1,5 +1,6 @@
 //! One state of a table: its head, a point in its history, or a draft.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -38,7 +39,12 @@ impl DeltaSnapshot {
         let version = view.base.as_ref().map(|base| base.version);
         let partitions = view.files.iter().map(|entry| &entry.add.partition_values);
         let assumes_utc = view.definition.lacks_zones(partitions);
-        let info = TableInfo { assumes_utc, ..view.definition.info(&log.name, &log.root, version) };
+        let bookmark = view.base.as_ref().and_then(|base| base.bookmark());
+        let info = TableInfo {
+            assumes_utc,
+            bookmark,
+            ..view.definition.info(&log.name, &log.root, version)
+        };
         Arc::new(Self { info, log, view, is_present })
     }
 
@@ -71,6 +77,10 @@ impl Snapshot for DeltaSnapshot {
 
     fn is_draft(&self) -> bool {
         self.view.intent.is_some()
+    }
+
+    fn committed_properties(&self) -> Option<&BTreeMap<String, String>> {
+        Some(&self.view.base_definition()?.metadata.configuration)
     }
 
     async fn plan(&self, filter: &Filter) -> Result<ScanPlan> {

@@ -2,20 +2,22 @@
 
 mod files;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use rowmark_table::{Error, Result};
 
 use crate::action::{Actions, Progress};
 use crate::definition::Definition;
-use crate::history::commit_timestamp;
+use crate::history::{commit_timestamp, scrubbed_files};
 use crate::log::{Log, Stamp};
 pub(crate) use files::{Entry, Files};
 
 pub(crate) const CLUSTERING_DOMAIN: &str = "delta.clustering";
+/// The bookmark is the progress of this application, which every writer's checkpoint keeps.
+pub(crate) const BOOKMARK_APPLICATION: &str = "rowmark.stream";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct State {
     pub version: i64,
     pub stamp: Stamp,
@@ -62,6 +64,9 @@ impl State {
             progress.extend(step.progress.into_iter().map(|it| (it.app_id.clone(), it)));
             let applied = files.apply(step.files, step.version, &log.root);
             applied.map_err(|fault| Error::corrupt(&step.source, fault))?;
+            if let Some(scrubbed) = step.info.as_deref().and_then(scrubbed_files) {
+                files.keep_tombstones(|_, remove| !scrubbed.contains(&remove.fingerprint()));
+            }
         }
 
         let lacks = |action: &str| Error::corrupt(&source, format!("it has no {action} action"));
@@ -80,6 +85,18 @@ impl State {
         }
         let files = Arc::new(files);
         Ok(Self { version, stamp, definition, files, domains, progress, timestamp })
+    }
+
+    /// The same state, without the tombstones that the later state `head` no longer has.
+    pub fn forgetting_as(&self, head: &Self) -> Self {
+        let kept: HashSet<_> = head.files.tombstones().map(|(location, _)| location).collect();
+        let mut files = Files::clone(&self.files);
+        files.keep_tombstones(|location, _| kept.contains(location));
+        Self { files: Arc::new(files), ..self.clone() }
+    }
+
+    pub fn bookmark(&self) -> Option<i64> {
+        self.progress.get(BOOKMARK_APPLICATION).map(|progress| progress.version)
     }
 
     /// Roughly its size in memory.

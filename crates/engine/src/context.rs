@@ -5,10 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_spark::Semantics;
 use rowmark_sql::{Name, ast};
-use rowmark_table::{MetadataTable, Result, Table, WriteMode};
+use rowmark_table::{Audit, Keyring, MetadataTable, Result, Table, WriteMode};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Files, Progress};
+use crate::{Changes, Files, Progress};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -41,6 +41,9 @@ pub struct Context {
     pub resolver: Arc<dyn Resolver>,
     pub progress: Arc<Progress>,
     pub cancel: CancellationToken,
+    /// What each of its commits records.
+    pub audit: Audit,
+    pub keyring: Arc<Keyring>,
 }
 
 /// Says what the names in a statement stand for.
@@ -64,6 +67,7 @@ pub enum Source {
     },
     View(View),
     Files(Files),
+    Changes(Changes),
 }
 
 /// A stored query. It is planned afresh at each use, and so reads its tables as they are then.

@@ -7,10 +7,12 @@ mod buffered;
 mod copy;
 mod definition;
 mod delete;
+mod duplicates;
 mod evolution;
 mod feed;
 mod fill_fields;
 mod insert;
+mod key_hashes;
 mod keys;
 mod marks;
 mod merge;
@@ -29,22 +31,25 @@ mod target;
 mod update;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rowmark_sql::{Dml, DmlAction, MergeRows, Name, ast};
 use rowmark_table::{
-    Change, Error, Field, LiveFile, Operation, Proposal, Proposer, Reads, Result, RowSet, Schema,
-    Snapshot, Storage, Type,
+    Audit, Change, Error, Field, LiveFile, Operation, Proposal, Proposer, Reads, Result, RowSet,
+    Schema, Snapshot, Storage, Type,
 };
 
+pub(crate) use delete::plan_positions;
+pub(crate) use duplicates::plan as plan_duplicates;
 pub(crate) use plan::WritePlan;
 pub use rewrite::{Rewrite, Rewritten, RowOrder};
 pub(crate) use rewrite::{alive_in, rewrite_groups};
 pub(crate) use target::Target;
 
 use crate::explain::Timing;
+use crate::files::Destination;
 use crate::run::Run;
 use crate::scan::{FileCounts, dead_rows};
 use crate::{Context, Drafter, Engine, WriteReport};
@@ -57,7 +62,7 @@ pub(crate) enum Write<'a> {
 
 impl Write<'_> {
     /// Whether a row of the target that the statement leaves alone has no say in what it does.
-    fn is_row_local(self) -> bool {
+    pub(crate) fn is_row_local(self) -> bool {
         let Self::Rows(Dml { action: DmlAction::Merge(merge), .. }) = self else { return true };
         // A row that is matched keeps its source row from being inserted.
         let of = |rows| merge.clauses.iter().filter(move |clause| clause.rows == rows);
@@ -93,15 +98,10 @@ pub(crate) async fn commit(
     let run = statement.latest_run.into_inner();
     let files = run.as_ref().map(|run| run.files).unwrap_or_default();
     let report = WriteReport {
-        rows: committed.change.rows,
         files_read: files.read,
         files_skipped: files.skipped,
-        data_files_added: committed.change.add.len() as u64,
-        data_files_removed: committed.change.remove.len() as u64,
-        data_files_marked: committed.change.mark.len() as u64,
-        bytes_written: committed.bytes_written,
-        retries: committed.retries,
         notices: statement.notices.into_inner(),
+        ..WriteReport::from(&committed)
     };
     Ok((report, run))
 }
@@ -109,6 +109,7 @@ pub(crate) async fn commit(
 /// Plans a statement without writing anything. A `MERGE` source or `IN` subquery is read.
 pub(crate) async fn plan(run: &Run<'_>, statement: &Dml) -> Result<WritePlan> {
     let target = Target::named(run, &statement.table).await?;
+    run.destination.get_or_init(|| Destination::of(statement, target.fields()));
     let qualifier = match &statement.alias {
         Some(alias) => Name { parts: vec![alias.clone()], place: statement.table.place },
         None => statement.table.clone(),
@@ -131,6 +132,10 @@ impl Proposer for Statement<'_> {
         let proposal = self.run(storage).await?;
         *self.notices.lock() = proposal.iter().flat_map(|it| it.base.notices()).collect();
         Ok(proposal)
+    }
+
+    fn audit(&self) -> Audit {
+        self.context.audit.clone()
     }
 
     async fn marked_rows(&self, file: &LiveFile) -> Result<Arc<RowSet>> {
@@ -165,31 +170,46 @@ impl Statement<'_> {
             }
         };
         let planning = started.elapsed();
-        let target = &plan.target;
-        let changes_rows =
-            matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge);
-        let change = apply::apply(&run, &plan).await;
-        if changes_rows {
-            // It explains any other error too.
-            target.table.check_addresses()?;
-        }
-        let mut change = change?;
-        change.work.planning = planning;
-
-        if changes_rows {
-            target.table.skip_if_unplanned().await?;
-        }
-        if run.reads_by_another_name(&target.table).await {
-            target.table.note_metadata_read();
-        }
-        let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
-        let reads = target.table.reads(self.write.is_row_local());
-        let proposal = Proposal { base, reads, change, retry };
+        let proposal = carry_out(&run, &plan, self.write.is_row_local(), planning).await?;
         let timing = Timing { planning, execution: Some(started.elapsed() - planning) };
         let files = run.file_counts().await;
         *self.latest_run.lock() = Some(FinalRun { plan, timing, files });
         Ok(Some(proposal))
     }
+}
+
+/// Runs a plan that took `planning` to make, and writes its files.
+pub(crate) async fn carry_out(
+    run: &Run<'_>,
+    plan: &WritePlan,
+    is_row_local: bool,
+    planning: Duration,
+) -> Result<Proposal> {
+    let target = &plan.target;
+    let changes_rows =
+        matches!(plan.operation, Operation::Delete | Operation::Update | Operation::Merge);
+    let change = apply::apply(run, plan).await;
+    if changes_rows {
+        // It explains any other error too.
+        target.table.check_addresses()?;
+    }
+    let mut change = change?;
+    change.work.planning = planning;
+    // Without row ids, nothing else tells which new row is the version of which old one.
+    if change.rows.updated > 0 && target.info().row_lineage.is_none() && !plan.matched_by.is_empty()
+    {
+        change.audit.set(Audit::MATCHED_BY, &serde_json::json!(plan.matched_by).to_string());
+    }
+    key_hashes::record(run, target, &mut change).await?;
+
+    if changes_rows {
+        target.table.skip_if_unplanned().await?;
+    }
+    if run.reads_by_another_name(&target.table).await {
+        target.table.note_metadata_read();
+    }
+    let (base, retry) = (target.snapshot.clone(), target.rules.retry.clone());
+    Ok(Proposal { base, reads: target.table.reads(is_row_local), change, retry })
 }
 
 /// A table that we cannot write rows to can still be altered, if only to make it writable.

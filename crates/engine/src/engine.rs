@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt};
 use rowmark_spark::from_datafusion;
 use rowmark_sql::{Dml, ast};
 use rowmark_table::{
-    Environment, Error, Operation, Result, RowCounts, Schema, Snapshot, Type, Value,
+    Committed, Environment, Error, Operation, Result, RowCounts, Schema, Snapshot, Type, Value,
 };
 
 use crate::dml::{self, Write};
@@ -77,6 +77,14 @@ impl Engine {
             .with_physical_optimizer_rule(Arc::new(OwnOperators(env.memory.clone())))
             .build();
         Ok(Self { env, settings, state })
+    }
+
+    pub fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     pub async fn query(&self, query: &ast::Query, context: &Context) -> Result<Rows> {
@@ -147,6 +155,21 @@ impl Engine {
         context: &Context,
     ) -> Result<ArrayRef> {
         Run::new(self, context, self.env.storage.clone()).argument(expr, data_type).await
+    }
+}
+
+/// Of a commit alone, which does not tell what was read.
+impl From<&Committed> for WriteReport {
+    fn from(Committed { change, bytes_written, retries, .. }: &Committed) -> Self {
+        Self {
+            rows: change.rows,
+            data_files_added: change.add.len() as u64,
+            data_files_removed: change.remove.len() as u64,
+            data_files_marked: change.mark.len() as u64,
+            bytes_written: *bytes_written,
+            retries: *retries,
+            ..Self::default()
+        }
     }
 }
 

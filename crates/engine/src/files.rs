@@ -1,17 +1,37 @@
 //! Plain files as read-only tables: ``parquet.`path` ``, ``csv.`path` `` and ``json.`path` ``.
+//!
+//! A text file is read twice. Its format cuts it into cells; [`survey`] finds out from all of them
+//! how the file spells numbers and dates; and [`typing`] then makes values of them.
 
 mod csv;
+mod debezium;
+mod decoding;
+mod destination;
+mod intake;
 mod json;
 mod listing;
 mod objects;
+mod options;
 mod parquet;
+mod spelling;
+mod survey;
 mod text;
+mod typing;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rowmark_spark::Relation;
-use rowmark_table::{Error, Result};
+use rowmark_sql::Name;
+use rowmark_table::Result;
 
+pub(crate) use self::parquet::pin_one;
+pub use debezium::Envelope;
+pub(crate) use destination::Destination;
+pub use intake::{InputFormat, Intake, Taken, input_files};
+pub use typing::{BadRow, Portion};
+
+use self::options::Options;
 use crate::run::Run;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,28 +50,21 @@ pub struct Files {
 }
 
 impl Files {
-    pub(crate) async fn relation(&self, run: &Run<'_>) -> Result<Relation> {
-        let known: &[&str] = if self.format == FileFormat::Csv { csv::OPTIONS } else { &[] };
-        if let Some(key) = self
-            .options
-            .keys()
-            .find(|key| !known.iter().any(|known| known.eq_ignore_ascii_case(key)))
-        {
-            return Err(Error::unsupported(format!("the option `{key}` is not supported"))
-                .suggesting(key, known.iter().copied()));
-        }
+    /// The statement calls them `name`.
+    pub(crate) async fn relation(&self, run: &Run<'_>, name: &Name) -> Result<Relation> {
+        let options = Options(&self.options);
+        options.check(match self.format {
+            FileFormat::Parquet => &[],
+            FileFormat::Csv => &[options::OF_TEXT, csv::OPTIONS],
+            FileFormat::Json => &[options::OF_TEXT, json::OPTIONS],
+        })?;
         let listed = listing::list(run.env.storage.as_ref(), &self.path).await?;
-        match self.format {
-            FileFormat::Parquet => parquet::relation(run, &self.path, listed).await,
-            FileFormat::Csv => text::relation(run, csv::Csv::new(self)?, listed).await,
-            FileFormat::Json => text::relation(run, json::Json, listed).await,
-        }
-    }
-
-    fn option(&self, name: &str) -> Option<&str> {
-        self.options
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        let expected = run.destination.get().map(|it| it.expected_of(name)).unwrap_or_default();
+        let format: text::Format = match self.format {
+            FileFormat::Parquet => return parquet::relation(run, &self.path, listed).await,
+            FileFormat::Csv => Arc::new(csv::Csv::new(options, &expected.fields)?),
+            FileFormat::Json => Arc::new(json::Json),
+        };
+        text::relation(run, format, options.conventions()?, expected, listed).await
     }
 }

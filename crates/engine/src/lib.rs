@@ -3,6 +3,7 @@
 //! Everything here works on the model of `rowmark_table`, and knows no format.
 
 mod arrays;
+mod changes;
 mod context;
 mod dml;
 mod engine;
@@ -10,8 +11,10 @@ mod explain;
 mod few_groups;
 mod files;
 mod metadata_tables;
+mod offered;
 mod own_operators;
 mod parquet_bounds;
+mod probe;
 mod progress;
 mod run;
 mod scan;
@@ -20,12 +23,18 @@ mod stack;
 mod upkeep;
 mod write;
 
+pub use changes::{Changelog, Changes, Since};
 pub use context::{Context, Resolver, Settings, Source, View};
 pub use dml::{Rewrite, Rewritten, RowOrder};
 pub use engine::{Drafter, Engine, Rows, WriteReport};
 pub use explain::Explained;
-pub use files::{FileFormat, Files};
+pub use files::{
+    BadRow, Envelope, FileFormat, Files, InputFormat, Intake, Portion, Taken, input_files,
+};
+pub use offered::{Offered, Spool};
+pub use probe::{Hit, Keys, Probe, Test, Tuple};
 pub use progress::{Progress, ProgressCounts};
 pub use rowmark_spark::Semantics;
 pub use stack::with_planning_stack;
 pub use upkeep::{Chore, Upkeep};
+pub use write::folder_spelling;

@@ -1,6 +1,7 @@
 //! `t.files`, `t.snapshots` and the rest: a format's records, in the columns that Spark gives
 //! Iceberg's metadata tables. Nothing is read before a query runs, and only for its columns.
 
+mod audit;
 mod chronicle;
 mod columns;
 mod files;
@@ -84,6 +85,7 @@ impl Subject {
     fn fields(&self) -> Result<Vec<Field>> {
         use MetadataTable::*;
         Ok(match self.kind {
+            Audit => fields_of(audit::columns()),
             History => fields_of(chronicle::history()),
             MetadataLogEntries => fields_of(chronicle::metadata_files()),
             Snapshots => fields_of(chronicle::snapshots()),
@@ -99,6 +101,7 @@ impl Subject {
         use MetadataTable::*;
         let past = || self.snapshot.chronicle();
         match self.kind {
+            Audit => output.send_all(audit::columns(), &audit::records(self).await?).await,
             History => output.send_all(chronicle::history(), &past().await?.history).await,
             MetadataLogEntries => {
                 output.send_all(chronicle::metadata_files(), &past().await?.metadata_files).await

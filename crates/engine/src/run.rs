@@ -1,7 +1,7 @@
 //! One run of one statement: the snapshots that it has pinned, and its way to DataFusion.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use async_trait::async_trait;
@@ -19,9 +19,11 @@ use rowmark_table::{
 };
 use tokio::sync::Mutex;
 
+use crate::files::Destination;
 use crate::scan::{FileCounts, Listing, Pinned, Provider};
 use crate::{
-    Context, Engine, Resolver, Settings, Source, View, metadata_tables, with_planning_stack,
+    Changes, Context, Engine, Offered, Resolver, Settings, Since, Source, View, metadata_tables,
+    with_planning_stack,
 };
 
 pub(crate) struct Run<'a> {
@@ -32,6 +34,10 @@ pub(crate) struct Run<'a> {
     /// Every mention of a table, in views and subqueries too, sees the same snapshot.
     pinned: Mutex<HashMap<(String, AsOf), Arc<Pinned>>>,
     held: parking_lot::Mutex<Vec<Reservation>>,
+    /// The source of a statement that an operation has made up, with its name there.
+    pub(crate) offered: OnceLock<(Name, Offered)>,
+    /// What the target of a write makes of the text files that it reads.
+    pub(crate) destination: OnceLock<Destination>,
 }
 
 /// Resolves the names of the statement, or of one view within it.
@@ -49,8 +55,8 @@ impl<'a> Run<'a> {
         let now = arrow::temporal_conversions::timestamp_ms_to_datetime(engine.env.clock.now_ms());
         state.execution_props_mut().query_execution_start_time = now.map(|now| now.and_utc());
         let env = Environment { storage, ..engine.env.clone() };
-        let (pinned, held) = Default::default();
-        Self { settings: &engine.settings, context, env, state, pinned, held }
+        let (pinned, held, offered, destination) = Default::default();
+        Self { settings: &engine.settings, context, env, state, pinned, held, offered, destination }
     }
 
     /// Keeps memory reserved until the run ends.
@@ -60,6 +66,10 @@ impl<'a> Run<'a> {
 
     pub(crate) fn planner(&self) -> Planner<'_> {
         Planner::new(&self.state, &self.settings.semantics, self)
+    }
+
+    fn names(&self) -> Names<'_> {
+        Names { run: self, resolver: self.context.resolver.as_ref(), view_depth: 0 }
     }
 
     pub(crate) fn flavor(&self) -> ArrowFlavor {
@@ -192,9 +202,14 @@ impl<'a> Run<'a> {
 #[async_trait]
 impl Relations for Run<'_> {
     async fn resolve(&self, name: &Name, at: &AsOf) -> Result<Relation> {
-        Names { run: self, resolver: self.context.resolver.as_ref(), view_depth: 0 }
-            .resolve(name, at)
-            .await
+        match self.offered.get().filter(|(offered, _)| offered.parts == name.parts) {
+            Some((_, rows)) => Ok(rows.relation()),
+            None => self.names().resolve(name, at).await,
+        }
+    }
+
+    async fn changes(&self, name: &Name, first: &AsOf, last: &AsOf) -> Result<Relation> {
+        self.names().changes(name, first, last).await
     }
 }
 
@@ -214,10 +229,19 @@ impl Relations for Names<'_> {
                 Err(Error::invalid(format!("{name} is not a table, so it has no history")))
             }
             Ok(Source::View(view)) => self.expand(name, &view).await.map(Relation::Plan),
-            Ok(Source::Files(files)) => files.relation(self.run).await,
+            Ok(Source::Files(files)) => files.relation(self.run, name).await,
+            Ok(Source::Changes(changes)) => changes.relation(self.run).await,
             Err(error) => Err(error),
         };
         relation.map_err(|error| error.at(name.place))
+    }
+
+    async fn changes(&self, name: &Name, first: &AsOf, last: &AsOf) -> Result<Relation> {
+        let Source::Table { id, table } = self.resolver.resolve(name).await? else {
+            return Err(Error::invalid(format!("{name} is not a table, so it has no changes")));
+        };
+        let (since, until) = (Since::At(first.clone()), last.clone());
+        Changes { id, table, since, until, changelog: None }.relation(self.run).await
     }
 }
 

@@ -27,11 +27,11 @@ mod source;
 mod split;
 mod to_filter;
 
-pub(crate) use columns::{Column, ColumnKind, free_name, with_padding};
+pub(crate) use columns::{Column, ColumnKind, free_name, schema_of, with_padding};
 pub(crate) use dead_rows::{count_dead_rows, dead_rows};
 pub(crate) use footer::Footer;
 pub(crate) use key_set::KeySet;
-pub(crate) use naming::Naming;
+pub(crate) use naming::{Naming, StoredColumn};
 pub(crate) use pinned::{FileCounts, Listing, Pinned};
 pub(crate) use position_file::PositionFile;
 pub(crate) use provider::{FileRows, Provider};

@@ -1,18 +1,19 @@
 //! Maintenance: a chore decides what to do to a table, with the engine's scan and rewrite at hand.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use rowmark_sql::{Name, ast};
+use rowmark_sql::{Dml, Name, ast};
 use rowmark_table::{
-    Committed, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result, RowSet,
+    Audit, Committed, Environment, Filter, LiveFile, NameCase, Proposal, Proposer, Result, RowSet,
     Snapshot, Storage, WriteRules,
 };
 
-use crate::dml::{Rewrite, Rewritten, Target, alive_in, rewrite_groups};
+use crate::dml::{self, Rewrite, Rewritten, Target, Write, alive_in, rewrite_groups};
 use crate::run::Run;
 use crate::scan::{RowGroups, dead_rows, with_equality_deletes};
-use crate::{Context, Engine};
+use crate::{Context, Engine, Offered};
 
 #[async_trait]
 pub trait Chore: Send + Sync {
@@ -53,6 +54,10 @@ impl Proposer for Job<'_> {
         let run = Run::new(self.engine, self.context, storage);
         let target = Target::named(&run, self.table).await?;
         self.chore.propose(&Upkeep { run, name: self.table, target }).await
+    }
+
+    fn audit(&self) -> Audit {
+        self.context.audit.clone()
     }
 
     async fn marked_rows(&self, file: &LiveFile) -> Result<Arc<RowSet>> {
@@ -100,6 +105,32 @@ impl Upkeep<'_> {
         let ours = self.target.file_spec(&self.run, true)?;
         let names = ours.parquet_schema.root_schema().get_fields();
         Ok(RowGroups::open(&self.target.table, file).await?.has_columns_beyond(&ours.stored, names))
+    }
+
+    /// Runs `statement` on the table. It reads `rows` under the name `source`.
+    pub async fn change(&self, statement: Dml, source: Name, rows: Offered) -> Result<Proposal> {
+        let (started, statement) = (Instant::now(), Dml { table: self.name.clone(), ..statement });
+        self.run.offered.get_or_init(|| (source, rows));
+        let plan = dml::plan(&self.run, &statement).await?;
+        let is_row_local = Write::Rows(&statement).is_row_local();
+        dml::carry_out(&self.run, &plan, is_row_local, started.elapsed()).await
+    }
+
+    /// Deletes live rows by their positions. The names of any new files start with `name_prefix`.
+    pub async fn delete(
+        &self,
+        rows: Vec<(LiveFile, RowSet)>,
+        name_prefix: &str,
+    ) -> Result<Proposal> {
+        let mut target = self.target.clone();
+        name_prefix.clone_into(&mut target.rules.layout.name_prefix);
+        dml::carry_out(&self.run, &dml::plan_positions(&target, rows)?, true, Duration::ZERO).await
+    }
+
+    /// Marks all rows of each key but the one with the greatest `latest`. Columns go by index.
+    pub async fn mark_duplicates(&self, key: &[usize], latest: Option<usize>) -> Result<Proposal> {
+        let plan = dml::plan_duplicates(&self.run, &self.target, self.name, key, latest).await?;
+        dml::carry_out(&self.run, &plan, false, Duration::ZERO).await
     }
 
     /// Writes the live rows of each group, with their lineage, to new files of that group alone,

@@ -23,6 +23,7 @@ mod z_order;
 pub(crate) use data_file::FileSeries;
 pub(crate) use file_spec::FileSpec;
 pub(crate) use metrics::counted_floats;
+pub use partitioning::folder_spelling;
 pub(crate) use row_buffer::{MAX_GROUP_ROWS, RowBuffer, group_bytes};
 pub(crate) use row_group::{ColumnData, RowGroup};
 pub(crate) use sort_key::sort_keys;

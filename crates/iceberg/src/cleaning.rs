@@ -24,10 +24,12 @@ impl Cleaning for IcebergSnapshot {
     fn cleaning_rules(&self) -> Result<CleaningRules> {
         let metadata = &self.context.metadata;
         let properties = Properties(&metadata.properties);
-        properties.check_allows_deleting_files(&format!("clean up {}", self.info.name))?;
+        let refusal =
+            properties.check_allows_deleting_files(&format!("clean up {}", self.info.name)).err();
         let max_age_ms = Policy::of(properties)?.max_snapshot_age_ms;
         let partitions = metadata.partition_specs.iter().flat_map(|spec| &spec.fields);
         Ok(CleaningRules {
+            refusal,
             table_id: metadata.table_uuid.clone(),
             state: metadata.source.clone(),
             folders: own_folders(metadata).into(),

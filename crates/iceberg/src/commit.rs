@@ -17,12 +17,12 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{
-    Attempt, Change, Delete, DeleteTally, Error, History, LiveFile, Result, Storage, Transaction,
-    Winners, lies_within,
+    Attempt, Change, CommitRecord, Delete, DeleteTally, Error, History, LiveFile, Result, Storage,
+    Transaction, Winners, lies_within,
 };
 
 use crate::context::Context;
-use crate::history::ours;
+use crate::history::{commit_of, ours};
 use crate::manifest::ContentFile;
 use crate::metadata::NewMetadataFile;
 use crate::properties::CommitSettings;
@@ -47,6 +47,7 @@ pub(crate) struct IcebergTransaction {
     /// The sequence number of the snapshot that the change was made from, whatever the base is now.
     pinned: i64,
     tally: DeleteTally,
+    record: Option<CommitRecord>,
     /// They depend on no base, so they are written once for each change.
     delete_files: Option<Vec<ContentFile>>,
     /// What has been written for the present base.
@@ -76,7 +77,7 @@ impl IcebergTransaction {
         let is_unborn = context.metadata.is_unborn(&context.branch);
         let snapshot_id = snapshot_id.filter(|_| !change.is_empty() || is_unborn);
         let pinned = context.tip().and_then(|it| it.sequence_number).unwrap_or(0);
-        let (tally, delete_files, prepared) = Default::default();
+        let (tally, record, delete_files, prepared) = Default::default();
         Ok(Self {
             anchor,
             context,
@@ -86,6 +87,7 @@ impl IcebergTransaction {
             snapshot_id,
             pinned,
             tally,
+            record,
             delete_files,
             prepared,
         })
@@ -125,6 +127,9 @@ impl IcebergTransaction {
             metadata.advance(&context.branch, new.stored.clone());
             snapshot = Some(new);
         }
+        if let Some(number) = self.change.bookmark {
+            metadata.set_bookmark(number);
+        }
         let base = self.anchor.base.as_deref();
         let next = MetadataFile::following(base, metadata, &settings, &context.env)?;
         if !self.anchor.store.applies_updates() {
@@ -150,6 +155,7 @@ impl IcebergTransaction {
         let Some(Prepared { next, snapshot, settings, .. }) = self.prepared.take() else { return };
         if let Some(snapshot) = snapshot {
             self.tally = snapshot.tally;
+            self.record = self.change.audit.wants_copy().then(|| commit_of(&snapshot.stored));
             snapshot.remember(&self.context);
         }
         if self.anchor.store.applies_updates() {
@@ -249,6 +255,10 @@ impl Transaction for IcebergTransaction {
 
     fn tally(&self) -> DeleteTally {
         self.tally
+    }
+
+    fn record(&self) -> Option<CommitRecord> {
+        self.record.clone()
     }
 }
 

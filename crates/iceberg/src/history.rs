@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowmark_table::{CommitRecord, Details, Result};
+use rowmark_table::{Audit, CommitRecord, Details, Result};
 
 use crate::context::Context;
 use crate::manifest::{manifests_of, read_manifests};
 use crate::metadata::{StoredSnapshot, TableMetadata};
+
+pub(crate) const RESTORE: &str = "RESTORE";
 
 /// What a summary says of the statement behind its snapshot.
 struct Statement {
@@ -86,21 +88,30 @@ fn steps_to(
 
 fn restore_to(id: i64) -> CommitRecord {
     CommitRecord {
-        operation: Some("RESTORE".into()),
+        operation: Some(RESTORE.into()),
         parameters: Some([("version".into(), id.to_string())].into()),
         metrics: Some(BTreeMap::new()),
         ..CommitRecord::default()
     }
 }
 
-fn commit_of(snapshot: &StoredSnapshot) -> CommitRecord {
+pub(crate) fn commit_of(snapshot: &StoredSnapshot) -> CommitRecord {
     let name = snapshot.text("engine-name");
     let engine =
         name.map(|name| [name].into_iter().chain(snapshot.text("engine-version")).join("/"));
+    let audit = Audit::from_notes(snapshot.notes());
+    let commit = CommitRecord {
+        version: snapshot.snapshot_id,
+        time_ms: snapshot.timestamp_ms,
+        user_name: audit.get(Audit::USER).map(str::to_owned),
+        engine,
+        audit,
+        ..CommitRecord::default()
+    };
     let Some(Statement { operation, mode, metrics }) =
         ours::read(snapshot).or_else(|| foreign::read(snapshot))
     else {
-        return CommitRecord { engine, ..CommitRecord::default() };
+        return commit;
     };
     CommitRecord {
         operation: Some(operation.into()),
@@ -109,8 +120,7 @@ fn commit_of(snapshot: &StoredSnapshot) -> CommitRecord {
         metrics: Some(
             metrics.iter().map(|(name, it)| (name.to_string(), it.to_string())).collect(),
         ),
-        engine,
-        ..CommitRecord::default()
+        ..commit
     }
 }
 

@@ -14,6 +14,7 @@ mod inspection;
 mod locations;
 mod manifest;
 mod metadata;
+mod past;
 mod path_table;
 mod plan;
 mod properties;

@@ -15,7 +15,9 @@ use std::sync::Arc;
 use rowmark_table::{DataFile, DeleteId, Error, Result, Value};
 
 pub(crate) use list::{Counts, ManifestFile};
-pub(crate) use read::{ManifestList, manifests_of, read_manifest, read_manifests};
+pub(crate) use read::{
+    Loose, ManifestList, manifests_of, read_loose, read_manifest, read_manifests,
+};
 pub(crate) use write::{NewList, NewManifest, encode_list, encode_manifests};
 
 use crate::context::Context;

@@ -25,6 +25,8 @@ pub(crate) use value::to_text;
 
 pub(crate) const NEWEST_FORMAT_VERSION: u8 = 3;
 pub(crate) const STATISTICS_KEYS: [&str; 2] = ["statistics", "partition-statistics"];
+/// The property that holds the table's bookmark.
+pub(crate) const BOOKMARK: &str = "rowmark.stream.state";
 
 /// Java's spelling of "no current snapshot" before version 3.
 const NO_SNAPSHOT: i64 = -1;
@@ -203,6 +205,17 @@ impl TableMetadata {
         let oldest = self.metadata_log.first().map(|it| (&it.metadata_file, it.timestamp_ms));
         let (file, time) = oldest.unwrap_or((&self.source, self.last_updated_ms));
         (version_in_name(file) == Some(0)).then_some(time)
+    }
+
+    /// A property can be copied to another table, so it has this one's UUID before the number.
+    pub fn bookmark(&self) -> Option<i64> {
+        let (table, number) = self.properties.get(BOOKMARK)?.split_once('/')?;
+        number.parse().ok().filter(|_| self.table_uuid.as_deref() == Some(table))
+    }
+
+    pub fn set_bookmark(&mut self, number: i64) {
+        let table = self.table_uuid.as_deref().unwrap_or_default();
+        self.properties.insert(BOOKMARK.into(), format!("{table}/{number}"));
     }
 
     /// The statistics and partition statistics files.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use rowmark_table::{Environment, ErrorKind, Properties, Result, Storage, lies_within};
+use rowmark_table::{Environment, ErrorKind, OwnFolder, Properties, Result, Storage, lies_within};
 
 use crate::MetadataFile;
 use crate::context::{Context, Origin};
@@ -32,6 +32,9 @@ impl Purge {
         files.extend(metadata.statistics_paths().map(str::to_owned));
         files.insert(file.location().to_owned());
         add_earlier_metadata(&mut files, metadata.clone(), env).await?;
+        if let Some(id) = &metadata.table_uuid {
+            files.extend(OwnFolder::at(name, &metadata.location, id, env).all_files().await?);
+        }
         let (owned, reached) = (own_folders(metadata), files.len());
         files.retain(|file| owned.iter().any(|folder| lies_within(file, folder)));
         Ok(Self { spares_files: files.len() < reached, files, storage: env.storage.clone() })

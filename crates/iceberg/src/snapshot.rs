@@ -16,7 +16,7 @@ use rowmark_table::{
 use crate::commit::IcebergTransaction;
 use crate::context::{Context, Origin};
 use crate::manifest::{manifests_of, read_manifests};
-use crate::metadata::{MAIN_BRANCH, NameMapping, StoredSnapshot, TableMetadata};
+use crate::metadata::{BOOKMARK, MAIN_BRANCH, NameMapping, StoredSnapshot, TableMetadata};
 use crate::properties::{CURRENT_SNAPSHOT_ID, FILE_FORMAT, FORMAT_VERSION};
 use crate::{MetadataFile, MetadataStore, define, history, plan, reserved, write_rules};
 pub(crate) use travel::canonical;
@@ -109,6 +109,9 @@ impl IcebergSnapshot {
         let info = TableInfo {
             name: context.name.clone(),
             format: "iceberg",
+            id: metadata.table_uuid.clone(),
+            identifiers: context.schema.identifier_ids.clone(),
+            bookmark: metadata.bookmark(),
             location: metadata.location.clone(),
             version: snapshot.as_ref().map(|snapshot| snapshot.snapshot_id),
             schema: context.schema.columns.clone(),
@@ -174,6 +177,10 @@ impl Snapshot for IcebergSnapshot {
 
     fn is_draft(&self) -> bool {
         self.draft.is_some()
+    }
+
+    fn committed_properties(&self) -> Option<&BTreeMap<String, String>> {
+        Some(&self.anchor.as_ref().ok()?.base.as_ref()?.metadata.properties)
     }
 
     async fn plan(&self, filter: &Filter) -> Result<ScanPlan> {
@@ -297,6 +304,7 @@ fn sort_order(metadata: &TableMetadata) -> SortOrder {
 /// The stored properties, and those that Spark derives.
 fn listed_properties(metadata: &TableMetadata) -> BTreeMap<String, String> {
     let mut properties = metadata.properties.clone();
+    properties.remove(BOOKMARK);
     let file_format = properties.get(write_rules::DATA_FORMAT).map_or("parquet", String::as_str);
     let derived = [
         (FILE_FORMAT, format!("iceberg/{file_format}")),

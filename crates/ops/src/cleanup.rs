@@ -7,6 +7,7 @@
 mod commits;
 mod deletion;
 mod head;
+mod inventory;
 mod needed;
 mod orphans;
 mod plan;
@@ -22,7 +23,7 @@ use plan::{Job, Plan};
 const HOUR_MS: i64 = 3_600_000;
 /// No write is expected to take longer from its first file to its commit.
 const ORPHAN_GUARD_MS: i64 = 24 * HOUR_MS;
-const DEFAULT_ORPHAN_AGE_MS: i64 = 72 * HOUR_MS;
+pub(crate) const DEFAULT_ORPHAN_AGE_MS: i64 = 72 * HOUR_MS;
 
 /// One clean-up of one table. It answers with the files that are gone, or in a dry run would be.
 pub struct Cleaner<'a> {
@@ -99,6 +100,13 @@ impl Cleaner<'_> {
             ..Retention::default()
         };
         self.run(&Job { retention: Some(retention), ..Job::on(head) }).await
+    }
+
+    /// Expires these versions, in a log also those before them, and nothing else.
+    pub(crate) async fn forget(&self, versions: Vec<i64>) -> Result<Vec<NamedFile>> {
+        let retention = Retention { versions, is_exact: true, ..Retention::default() };
+        self.run(&Job { retention: Some(retention), ..Job::on(Head::load(self.table).await?) })
+            .await
     }
 
     pub async fn remove_orphans(&self, search: &OrphanSearch) -> Result<Vec<NamedFile>> {

@@ -134,7 +134,12 @@ impl Chore for Round<'_> {
 
         let remove = groups.concat();
         let encodes_all = matches!(choice, Choice::Everything);
-        let how = Rewrite { order, target_file_bytes: Some(target_file_bytes), encodes_all };
+        let how = Rewrite {
+            order,
+            target_file_bytes: Some(target_file_bytes),
+            encodes_all,
+            ..Rewrite::default()
+        };
         let Rewritten { files: add, moves } = upkeep.rewrite(groups, &how).await?;
         let operation = match choice {
             Choice::Purge => Operation::Purge,

@@ -78,6 +78,25 @@ pub async fn rewrite_deletes(
     Ok(commits)
 }
 
+/// Takes these deletes out of the table, and marks the rows that they still kill in other files.
+pub(crate) async fn retire(
+    engine: &Engine,
+    table: &Name,
+    family: DeleteFamily,
+    deletes: &[DeleteId],
+    context: &Context,
+) -> Result<Committed> {
+    let choice = match family {
+        DeleteFamily::Positional => Choice::AllPositions,
+        DeleteFamily::Equality => Choice::Keys { min_input_files: 1 },
+    };
+    let (condition, target_file_bytes, max_files, max_commits) = Default::default();
+    let rewrite = DeleteRewrite { condition, choice, target_file_bytes, max_files, max_commits };
+    engine
+        .maintain(table, &Round { rewrite: &rewrite, part: Part::Deletes(deletes) }, context)
+        .await
+}
+
 #[async_trait]
 impl Chore for Round<'_> {
     async fn propose(&self, upkeep: &Upkeep<'_>) -> Result<Option<Proposal>> {

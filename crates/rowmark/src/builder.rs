@@ -1,10 +1,12 @@
 //! The choices that are made when a session opens.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use etcetera::BaseStrategy;
 use rowmark_catalog::Warehouse;
-use rowmark_table::{Environment, Result};
+use rowmark_table::{Environment, Keyring, Result};
 
 use crate::config::Config;
 use crate::{MemoryLimit, Session};
@@ -20,18 +22,25 @@ use crate::{MemoryLimit, Session};
 ///     .await
 /// # }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct SessionBuilder {
     warehouse: PathBuf,
     config_file: Option<PathBuf>,
     memory_limit: Option<MemoryLimit>,
+    secret: Option<String>,
     env: Option<Environment>,
 }
 
 impl SessionBuilder {
     pub(crate) fn new(warehouse: &Path) -> Self {
-        Self { warehouse: warehouse.into(), config_file: None, memory_limit: None, env: None }
+        Self {
+            warehouse: warehouse.into(),
+            config_file: None,
+            memory_limit: None,
+            secret: None,
+            env: None,
+        }
     }
 
     /// A TOML file that names catalogs and sets options of object stores. Its `${VARIABLE}`s come
@@ -44,6 +53,13 @@ impl SessionBuilder {
     /// of the container, or of the machine.
     pub fn memory_limit(self, limit: MemoryLimit) -> Self {
         Self { memory_limit: Some(limit), ..self }
+    }
+
+    /// The secret that keys the hashes in audits and tombstones, and encrypts open erasure requests.
+    /// In its place come the configuration file's, `ROWMARK_SECRET`, and last one that is generated
+    /// in the user's configuration folder.
+    pub fn secret(self, secret: impl Into<String>) -> Self {
+        Self { secret: Some(secret.into()), ..self }
     }
 
     /// A test's own local storage, clock, ids and memory.
@@ -62,6 +78,16 @@ impl SessionBuilder {
             Some(path) => Config::read(path).await?,
             None => Config::default(),
         };
+        let secret = self.secret.or(config.secret.clone());
+        let (secret, secret_file) = match self.env {
+            // A test leaves the user's own alone.
+            Some(_) => (secret, None),
+            None => {
+                let folders = etcetera::choose_base_strategy().ok();
+                let inherited = std::env::var("ROWMARK_SECRET").ok().filter(|it| !it.is_empty());
+                (secret.or(inherited), folders.map(|it| it.config_dir().join("rowmark/secret")))
+            }
+        };
         let env = self.env.unwrap_or_else(|| match self.memory_limit.or(config.memory_limit) {
             Some(MemoryLimit(bytes)) => Environment::with_memory_limit(bytes),
             None => Environment::system(),
@@ -70,6 +96,18 @@ impl SessionBuilder {
         let env = Environment { storage: stores.clone(), ..env };
         let warehouse =
             Warehouse::open_with(&self.warehouse, config.catalogs, &stores, env.clone());
-        Session::on(warehouse.await?, env)
+        let warehouse = warehouse.await?;
+        let keyring = Keyring::new(secret, secret_file, &warehouse.folder);
+        Session::on(warehouse, env, keyring)
+    }
+}
+
+impl fmt::Debug for SessionBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionBuilder")
+            .field("warehouse", &self.warehouse)
+            .field("config_file", &self.config_file)
+            .field("memory_limit", &self.memory_limit)
+            .finish_non_exhaustive()
     }
 }

@@ -15,6 +15,7 @@ use values::{flattened, text};
 
 const DEFAULT_CATALOG: &str = "default-catalog";
 const MEMORY_LIMIT: &str = "memory-limit";
+const SECRET: &str = "secret";
 const STORAGE: &str = "storage";
 const CATALOGS: &str = "catalogs";
 
@@ -22,6 +23,7 @@ const CATALOGS: &str = "catalogs";
 pub(crate) struct Config {
     pub catalogs: Catalogs,
     pub memory_limit: Option<MemoryLimit>,
+    pub secret: Option<String>,
     storage: Options,
     /// The options of single buckets and folders, by their URLs.
     storage_at: BTreeMap<String, Options>,
@@ -60,6 +62,7 @@ impl Config {
                     config.memory_limit =
                         Some(text(&key, value)?.parse().map_err(|it: crate::Error| it.0)?);
                 }
+                SECRET => config.secret = Some(text(&key, value)?),
                 STORAGE => config
                     .set_storage(section(&key, value)?)
                     .map_err(|error| error.context("[storage]"))?,
@@ -75,7 +78,7 @@ impl Config {
                     }
                 }
                 _ => {
-                    let keys = [DEFAULT_CATALOG, MEMORY_LIMIT, STORAGE, CATALOGS];
+                    let keys = [DEFAULT_CATALOG, MEMORY_LIMIT, SECRET, STORAGE, CATALOGS];
                     return Err(Error::invalid(format!("there is no key `{key}`"))
                         .with_hint(format!("the keys are {}", keys.join(", ")))
                         .suggesting(&key, keys));

@@ -38,6 +38,7 @@ mod inspect;
 mod maintain;
 mod memory_limit;
 mod output;
+mod records;
 mod redaction;
 mod scope;
 mod session;

@@ -2,12 +2,15 @@
 //! spellings of the same operations.
 
 mod arguments;
+mod changes;
 mod cleanup;
 mod compaction;
 mod deletes;
+mod erasure;
 mod optimize;
 mod options;
 mod references;
+mod stream;
 
 use futures::future::BoxFuture;
 use rowmark_sql::{Call, Maintain, Name};
@@ -23,7 +26,7 @@ const SYSTEM: &str = "system";
 /// Iceberg's other procedures.
 const UNSUPPORTED: &str = "\
     add_files ancestors_of cherrypick_snapshot compute_partition_stats compute_table_stats \
-    create_changelog_view migrate publish_changes rewrite_table_path snapshot";
+    migrate publish_changes rewrite_table_path snapshot";
 
 struct Procedure {
     name: &'static str,
@@ -33,9 +36,17 @@ struct Procedure {
 }
 
 fn procedures() -> impl Iterator<Item = &'static Procedure> {
-    [compaction::PROCEDURES, deletes::PROCEDURES, references::PROCEDURES, cleanup::PROCEDURES]
-        .into_iter()
-        .flatten()
+    [
+        compaction::PROCEDURES,
+        deletes::PROCEDURES,
+        references::PROCEDURES,
+        cleanup::PROCEDURES,
+        changes::PROCEDURES,
+        erasure::PROCEDURES,
+        stream::PROCEDURES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 impl Execution {

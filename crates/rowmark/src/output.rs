@@ -23,6 +23,7 @@ pub struct Output {
     batches: BoxStream<'static, Result<RecordBatch>>,
     warnings: Vec<String>,
     report: Option<WriteReport>,
+    failure: Option<String>,
     is_text: bool,
 }
 
@@ -73,6 +74,12 @@ impl Output {
         self.report.as_ref()
     }
 
+    /// Why the check that the statement made has failed, as a verification of an erasure can. The
+    /// rows tell more.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+
     /// Whether the result is one string of several lines, which is best shown as it is.
     #[doc(hidden)]
     pub fn is_text(&self) -> bool {
@@ -117,13 +124,21 @@ impl Output {
 
     /// The one row that DML answers with.
     pub(crate) fn changed(report: &rowmark_engine::WriteReport) -> rowmark_table::Result<Self> {
+        Self::changed_with(report, &[])
+    }
+
+    /// The same, with further counts.
+    pub(crate) fn changed_with(
+        report: &rowmark_engine::WriteReport,
+        more: &[(&str, u64)],
+    ) -> rowmark_table::Result<Self> {
         let counts = [
             ("num_affected_rows", report.rows.affected()),
             ("num_updated_rows", report.rows.updated),
             ("num_deleted_rows", report.rows.deleted),
             ("num_inserted_rows", report.rows.inserted),
         ];
-        Ok(Self::counts(counts)?.with_report(report))
+        Ok(Self::counts(counts.iter().chain(more).copied())?.with_report(report))
     }
 
     /// One row of numbers.
@@ -155,8 +170,18 @@ impl Output {
         Self { warnings: warnings.into_iter().collect(), ..self }
     }
 
+    pub(crate) fn also_warning(mut self, warning: Option<String>) -> Self {
+        self.warnings.extend(warning);
+        self
+    }
+
+    /// A failure, unless there is no cause.
+    pub(crate) fn failing(self, causes: &[String]) -> Self {
+        Self { failure: (!causes.is_empty()).then(|| causes.join("\n")), ..self }
+    }
+
     fn new(schema: SchemaRef, batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
-        Self { schema, batches, warnings: Vec::new(), report: None, is_text: false }
+        Self { schema, batches, warnings: Vec::new(), report: None, failure: None, is_text: false }
     }
 }
 

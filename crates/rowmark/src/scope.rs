@@ -19,6 +19,7 @@ use rowmark_table::{
 use crate::settings::Settings;
 use crate::views::Views;
 pub(crate) use address::Address;
+pub(crate) use names::Only;
 
 const FILE_FORMATS: [(&str, FileFormat); 3] =
     [("parquet", FileFormat::Parquet), ("csv", FileFormat::Csv), ("json", FileFormat::Json)];
@@ -124,6 +125,12 @@ impl Scope {
         self.check_no_metadata_table(name).await?;
         self.check_no_selector(name).await.map_err(|error| error.at(name.place))?;
         self.address(name).await
+    }
+
+    /// A table as a whole, and no branch or earlier state of it.
+    pub async fn whole_table(&self, name: &Name) -> Result<Found> {
+        self.check_no_selector(name).await?;
+        self.table(name).await
     }
 
     /// A table of any kind that a statement only looks at.

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark_catalog::{DEFAULT_NAMESPACE, Warehouse};
 use rowmark_engine::{Context, Engine, Explained, with_planning_stack};
-use rowmark_sql::{ExplainSubject, Name, Statement};
-use rowmark_table::{Environment, Error, Result};
+use rowmark_sql::{ExplainSubject, Name, Statement, without_literals};
+use rowmark_table::{Audit, Environment, Error, Keyring, Result};
 use tokio::runtime::Handle;
 
 use crate::scope::{Current, Scope};
@@ -23,6 +23,9 @@ use crate::{Control, Output, SessionBuilder};
 /// one warehouse at a time.
 pub struct Session {
     state: Arc<Mutex<State>>,
+    keyring: Arc<Keyring>,
+    /// Of the operating system.
+    user: String,
 }
 
 #[derive(Clone)]
@@ -58,8 +61,9 @@ impl Session {
         Self::builder(warehouse).environment(env).open().await
     }
 
-    pub(crate) fn on(warehouse: Warehouse, env: Environment) -> Result<Self> {
-        Ok(Self { state: Arc::new(Mutex::new(State::new(warehouse, env)?)) })
+    pub(crate) fn on(warehouse: Warehouse, env: Environment, keyring: Keyring) -> Result<Self> {
+        let state = Arc::new(Mutex::new(State::new(warehouse, env)?));
+        Ok(Self { state, keyring: Arc::new(keyring), user: whoami::username().unwrap_or_default() })
     }
 
     /// Runs one statement. A write has committed when this returns; a query runs as its
@@ -81,14 +85,29 @@ impl Session {
             resolver: Arc::new(scope.names()),
             progress: control.progress.clone(),
             cancel: control.cancel.child_token(),
+            audit: scope.settings.audit.clone().with(Audit::USER, &self.user),
+            keyring: self.keyring.clone(),
         };
         let cancel_on_drop = context.cancel.clone().drop_guard();
-        let execution = Execution { session: self.state.clone(), scope, engine, context };
+        let mut execution = Execution { session: self.state.clone(), scope, engine, context };
 
         // As a task of its own, a statement cleans up after a caller who has stopped waiting,
         // and its panic is not the caller's.
         let sql = sql.to_owned();
-        let statement = async move { execution.run(rowmark_sql::parse(&sql)?).await };
+        let statement = async move {
+            let statement = rowmark_sql::parse(&sql)?;
+            if !matches!(statement, Statement::Query(_)) {
+                execution.context.audit.set(Audit::STATEMENT, &without_literals(&sql)?);
+            }
+            let outcome = execution.run(statement).await;
+            match (outcome, execution.context.keyring.take_notice()) {
+                (Err(error), Some(notice)) => {
+                    let hint = error.hint().into_iter().chain([notice.as_str()]).join("; ");
+                    Err(error.with_hint(hint))
+                }
+                (outcome, notice) => Ok(outcome?.also_warning(notice)),
+            }
+        };
         let outcome = runtime.spawn(with_planning_stack(statement)).await;
         cancel_on_drop.disarm();
         match outcome.map_err(|failure| failure.try_into_panic()) {

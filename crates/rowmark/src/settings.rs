@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::array::timezone::Tz;
-use rowmark_table::{Error, NameCase, Result, UTC, nearest_name};
+use rowmark_table::{Audit, Error, NameCase, Result, UTC, nearest_name};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
 const AUTO_MERGE: &str = "spark.databricks.delta.schema.autoMerge.enabled";
@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub allow_moved_paths: bool,
     /// Whether a clean-up may keep less than is safe beside other readers and writers.
     pub allow_short_retention: bool,
+    /// What each commit is to say of itself.
+    pub audit: Audit,
     /// Spark's settings that mean nothing here. They are kept so that `SET` can list them.
     inert: BTreeMap<String, String>,
 }
@@ -36,7 +38,27 @@ const RETENTION_CHECK: Setting = Setting {
     },
 };
 
-const SETTINGS: [Setting; 9] = [
+macro_rules! audit_setting {
+    ($fact:literal) => {
+        Setting {
+            key: concat!("rowmark.audit.", $fact),
+            read: |settings| settings.audit.get($fact).unwrap_or_default().into(),
+            write: |settings, value| {
+                settings.audit.set($fact, value);
+                Ok(())
+            },
+        }
+    };
+}
+
+const SETTINGS: [Setting; 16] = [
+    audit_setting!("agent"),
+    audit_setting!("approved_by"),
+    audit_setting!("policy"),
+    audit_setting!("reason"),
+    audit_setting!("requested_by"),
+    audit_setting!("source_batch"),
+    audit_setting!("ticket"),
     Setting {
         key: "rowmark.iceberg.allow_moved_paths",
         read: |settings| settings.allow_moved_paths.to_string(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rowmark_engine::Files;
+use rowmark_engine::Source;
 use rowmark_sql::{Name, ast};
 use rowmark_table::{Error, NameCase, Result};
 
@@ -22,7 +22,8 @@ pub(crate) enum TemporaryView {
         /// if a view takes one of them later.
         reads: BTreeSet<String>,
     },
-    Files(Files),
+    /// Plain files, or a changelog.
+    Source(Source),
 }
 
 impl Views {

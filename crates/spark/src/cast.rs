@@ -4,6 +4,7 @@ mod convert;
 mod format;
 mod parse;
 
+use arrow::array::{ArrayRef, StringViewArray};
 use arrow::datatypes::DataType::*;
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::logical_expr::cast as native_cast;
@@ -13,6 +14,7 @@ pub(crate) use self::convert::{Conversion, struct_field};
 pub(crate) use self::parse::parse_timestamp;
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
+use crate::rows::retyped;
 use crate::typed::Typed;
 use crate::types::{self, DAYS, SECONDS, is_datetime, is_interval, map_parts, name};
 
@@ -73,6 +75,11 @@ impl Typed {
         });
         Ok(kernel.failing(can_fail).call([self]))
     }
+}
+
+/// `TRY_CAST` of primitive values.
+pub fn try_convert(values: &ArrayRef, to: &DataType) -> rowmark_table::Result<ArrayRef> {
+    Ok(Conversion { is_lenient: true, ..Conversion::default() }.apply(values, to)?)
 }
 
 /// Casts all of `values` to the type that they have in common.
@@ -139,4 +146,9 @@ fn children_agree(
         _ => (map_parts(from).zip(map_parts(to)))
             .is_some_and(|(from, to)| agree(from.0, to.0) && agree(from.1, to.1)),
     }
+}
+
+/// `texts` as `CAST` reads them, with NULL for each that is no value of the primitive type `to`.
+pub fn parse_strings(texts: &StringViewArray, to: &DataType) -> rowmark_table::Result<ArrayRef> {
+    Ok(retyped(parse::strings(texts, to)?, to)?)
 }

@@ -23,6 +23,7 @@ mod time;
 mod typed;
 mod types;
 
+pub use cast::{parse_strings, try_convert};
 pub use error::{from_datafusion, to_datafusion};
 pub use functions::function_names;
 pub use planner::{Planner, Relation, Relations, StructMatch};

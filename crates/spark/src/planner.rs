@@ -42,6 +42,18 @@ use crate::{Semantics, error, types};
 #[async_trait]
 pub trait Relations: Send + Sync {
     async fn resolve(&self, name: &Name, at: &AsOf) -> Result<Relation>;
+
+    /// The rows that the commits from `first` to `last` changed.
+    async fn changes(&self, name: &Name, _first: &AsOf, _last: &AsOf) -> Result<Relation> {
+        Err(Error::unsupported(format!("the changes of {name} cannot be read here")))
+    }
+}
+
+/// What a query reads of a table.
+#[derive(Clone, PartialEq)]
+enum Reading {
+    At(AsOf),
+    Changes(AsOf, AsOf),
 }
 
 #[derive(Clone)]
@@ -211,8 +223,11 @@ impl<'a> Planner<'a> {
                     None => return Ok(outcome?),
                 }
             };
-            let relation =
-                self.relations.resolve(&name, &at).await.map_err(|error| error.at(name.place))?;
+            let relation = match &at {
+                Reading::At(at) => self.relations.resolve(&name, at).await,
+                Reading::Changes(first, last) => self.relations.changes(&name, first, last).await,
+            };
+            let relation = relation.map_err(|error| error.at(name.place))?;
             found.push((name.parts, at, relation));
         }
     }
@@ -222,12 +237,12 @@ impl<'a> Planner<'a> {
 struct Context<'a> {
     planner: &'a Planner<'a>,
     session: &'a Session,
-    found: &'a [(Vec<String>, AsOf, Relation)],
-    wanted: Cell<Option<(Name, AsOf)>>,
+    found: &'a [(Vec<String>, Reading, Relation)],
+    wanted: Cell<Option<(Name, Reading)>>,
 }
 
 impl Context<'_> {
-    fn relation(&self, name: &Name, at: AsOf) -> error::Result<Relation> {
+    fn relation(&self, name: &Name, at: Reading) -> error::Result<Relation> {
         let known =
             self.found.iter().find(|(parts, version, _)| *parts == name.parts && *version == at);
         known.map(|(.., relation)| relation.clone()).ok_or_else(|| {

@@ -4,6 +4,7 @@ mod depth;
 mod expressions;
 mod lexer;
 mod rewrites;
+mod shape;
 
 use rowmark_table::limits::{SQL_BYTES, SQL_NESTING, SQL_SET_OPERATORS};
 use rowmark_table::{Error, Place, Result};
@@ -12,6 +13,8 @@ use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+
+pub use shape::without_literals;
 
 /// Each is a level of the tree, which `sqlparser` does not count as nesting.
 const SET_OPERATORS: [Keyword; 4] =

@@ -5,9 +5,10 @@ use std::convert::Infallible;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::ptr;
 
-use sqlparser::ast::{AccessExpr, Expr, visit_expressions};
+use sqlparser::ast::{AccessExpr, Expr, FunctionArguments, Value, visit_expressions};
 
 const CONSTRUCTORS: [&str; 4] = ["array", "map", "named_struct", "struct"];
+const CLOCKS: [&str; 4] = ["now", "curdate", "localtimestamp", "unix_timestamp"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sql {
@@ -37,6 +38,24 @@ fn may_vary(expr: &Expr) -> bool {
         | Expr::Exists { .. } => true,
         _ => false,
     }
+}
+
+/// Whether `expr` reads the clock or a table, and so may come out otherwise for one row tomorrow.
+pub fn depends_on_more_than_the_row(expr: &Expr) -> bool {
+    let is_clock = |name: &str| {
+        let name = name.to_lowercase();
+        name.starts_with("current_") || CLOCKS.contains(&name.as_str())
+    };
+    let depends = |part: &Expr| match part {
+        Expr::Function(call) => {
+            let has_arguments =
+                matches!(&call.args, FunctionArguments::List(it) if !it.args.is_empty());
+            is_clock(&call.name.to_string()) && !has_arguments
+        }
+        Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => true,
+        _ => false,
+    };
+    visit_expressions(expr, |part| if depends(part) { Break(()) } else { Continue(()) }).is_break()
 }
 
 /// Every column or dotted path that `expr` may read, once each. A path ends before a subscript.
@@ -76,4 +95,18 @@ fn written_name(expr: &Expr) -> Vec<String> {
         Expr::CompoundIdentifier(parts) => parts.iter().map(|part| part.value.clone()).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The text of each string and number in `expr`.
+pub fn literals_in(expr: &Expr) -> Vec<String> {
+    let mut literals = Vec::new();
+    let Continue(()) = visit_expressions(expr, |expr| -> ControlFlow<Infallible> {
+        if let Expr::Value(literal) = expr
+            && let Value::SingleQuotedString(text) | Value::Number(text, _) = &literal.value
+        {
+            literals.push(text.clone());
+        }
+        Continue(())
+    });
+    literals
 }

@@ -63,6 +63,10 @@ impl Cache {
     pub fn put<T: Any + Send + Sync>(&self, name: &str, value: Arc<T>, bytes: usize) {
         self.0.insert((TypeId::of::<T>(), name.to_owned()), Entry { value, bytes });
     }
+
+    pub fn clear(&self) {
+        self.0.clear();
+    }
 }
 
 impl fmt::Debug for Cache {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{DataFile, LiveFile, Repack, RowSet};
+use crate::{Audit, DataFile, LiveFile, Repack, RowSet};
 
 #[derive(Clone, Debug, Default)]
 pub struct Change {
@@ -25,6 +25,11 @@ pub struct Change {
     /// Whether the statement read the table that it changes. The commit loop sets it.
     pub follows_reads: bool,
     pub work: Work,
+    /// The commit loop adds the statement's facts to those that are here.
+    pub audit: Audit,
+    /// A number that the table keeps from this commit on. It names our state of the table's
+    /// change stream, which so changes together with the rows.
+    pub bookmark: Option<i64>,
 }
 
 /// The kind of statement behind a change. Unless it [only moves](Self::only_moves) things, a
@@ -50,6 +55,10 @@ pub enum Operation {
     /// Marks the rows that equality deletes kill, and retires those deletes.
     ResolveKeys,
     RewriteManifests,
+    /// Drops what the table's present metadata says of files that have left it.
+    Scrub,
+    /// Forgets old states, or tells of that. The draft holds it all, so the change is empty.
+    CleanUp,
 }
 
 /// Rows of one file that die.
@@ -96,7 +105,8 @@ impl Operation {
     /// Whether other writers may take it that no row and no position died. Resolving keys changes
     /// no row either, but a compaction that overlooked its marks would revive them.
     pub fn only_moves(self) -> bool {
-        self.rewrites_data() || matches!(self, Self::RewritePositions | Self::RewriteManifests)
+        self.rewrites_data()
+            || matches!(self, Self::RewritePositions | Self::RewriteManifests | Self::Scrub)
     }
 }
 
@@ -106,6 +116,8 @@ impl Change {
             && self.touched().next().is_none()
             && self.repack.retire.is_empty()
             && self.repack.regrouping.is_none()
+            && self.bookmark.is_none()
+            && self.operation != Operation::Scrub
     }
 
     /// The existing files that the change removes or marks.

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Error, Properties, Result, Snapshot};
+use crate::{CommitRecord, Error, Properties, Result, Snapshot};
 
 /// Asked of a table's head. Every answer covers all of its branches and tags.
 #[async_trait]
 pub trait Cleaning: Sync {
-    /// Refuses a table whose files may not be deleted.
     fn cleaning_rules(&self) -> Result<CleaningRules>;
 
     /// What `retention` lets the table forget. Changes nothing.
@@ -39,6 +38,11 @@ pub trait Cleaning: Sync {
         Ok(())
     }
 
+    /// The commits that are recorded in no other file than one of these.
+    async fn commits_in_log(&self, _files: &[String]) -> Result<Vec<CommitRecord>> {
+        Ok(Vec::new())
+    }
+
     /// The log files that the table lets go of once this state has a checkpoint, in the order of
     /// their deletion. `None` if the format has no log.
     async fn expired_log(&self) -> Result<Option<Vec<NamedFile>>> {
@@ -48,6 +52,8 @@ pub trait Cleaning: Sync {
 
 #[derive(Clone, Debug, Default)]
 pub struct CleaningRules {
+    /// Why none of the table's files may be deleted, if none may.
+    pub refusal: Option<Error>,
     /// Tells the table from another of the same name.
     pub table_id: Option<String>,
     /// Differs after every commit.
@@ -75,6 +81,8 @@ pub struct Retention {
     pub keep_last: Option<u64>,
     /// States that expire whatever their age.
     pub versions: Vec<i64>,
+    /// Whether nothing else expires but `versions`, and in a log those before them.
+    pub is_exact: bool,
     /// Whether schemas and partition specs go once no state uses them.
     pub drops_unused_definitions: bool,
     /// Whether a log that can outlive its data files does.

@@ -12,8 +12,9 @@ use crate::retry::Budget;
 use crate::storage::Staging;
 use crate::turn::Turn;
 use crate::{
-    Attempt, Change, DeleteTally, Environment, Error, ErrorKind, History, LiveFile, Reads, Result,
-    RetryPolicy, RowSet, Snapshot, Storage, TableInfo, Transaction, Verdict, Winners, judge,
+    Attempt, Audit, AuditRecord, Change, DeleteTally, ENGINE, Environment, Error, ErrorKind,
+    History, LiveFile, Operation, OwnFolder, Properties, Reads, Result, RetryPolicy, RowSet,
+    Snapshot, Storage, TableInfo, Transaction, Verdict, Winners, judge,
 };
 
 /// How often a catalog may fail to answer about one commit before its outcome is left unknown.
@@ -27,6 +28,11 @@ pub trait Proposer: Send + Sync {
     /// Runs the statement on the table's present head, writing new files through `storage`.
     /// `None` means that there is nothing to do, as when a table to be created already exists.
     async fn propose(&self, storage: Arc<dyn Storage>) -> Result<Option<Proposal>>;
+
+    /// What its commit says of who made it, and why.
+    fn audit(&self) -> Audit {
+        Audit::default()
+    }
 
     /// The rows of a file that its vector or position deletes kill. A statement that cannot tell
     /// runs again where it would have united vectors or moved marks.
@@ -132,7 +138,12 @@ impl Committer<'_> {
         else {
             return Ok(Some(Default::default()));
         };
-        let change = Arc::new(Change { follows_reads: !reads.is_empty(), ..change });
+        let mut audit = statement.audit();
+        audit.extend(&change.audit);
+        let change = Arc::new(Change { follows_reads: !reads.is_empty(), audit, ..change });
+        if let Some(properties) = base.committed_properties() {
+            change.check_audit(&base.info().name, Properties(properties))?;
+        }
         if change.is_empty() && !base.is_draft() {
             return Ok(Some((change, DeleteTally::default())));
         }
@@ -148,7 +159,7 @@ impl Committer<'_> {
         let mut is_stale = has_waited?;
         loop {
             let holds = match history {
-                Ok(History::Ours) => return Ok(Some((run.change, run.transaction.tally()))),
+                Ok(History::Ours) => return Ok(Some(run.finish(self.env).await)),
                 Ok(History::Unmoved) => true,
                 Ok(History::Moved(winners)) => {
                     doubt.unanswered = None;
@@ -196,7 +207,7 @@ impl Committer<'_> {
             }
 
             match run.transaction.attempt().await {
-                Ok(Attempt::Committed) => return Ok(Some((run.change, run.transaction.tally()))),
+                Ok(Attempt::Committed) => return Ok(Some(run.finish(self.env).await)),
                 Ok(Attempt::Lost) => {}
                 Ok(Attempt::Unknown(cause)) => doubt.unanswered = Some(cause),
                 // This attempt failed, but the unanswered one may still arrive.
@@ -258,6 +269,35 @@ impl Committer<'_> {
 }
 
 impl Pending<'_> {
+    /// Follows the commit, and cannot fail it.
+    async fn finish(self, env: &Environment) -> (Arc<Change>, DeleteTally) {
+        let (audit, tally) = (&self.change.audit, self.transaction.tally());
+        if audit.wants_copy() {
+            let record = match self.transaction.record() {
+                Some(commit) => AuditRecord::from(&commit),
+                None => AuditRecord {
+                    time_ms: env.clock.now_ms(),
+                    operation: match self.change.operation {
+                        Operation::CleanUp => Some("EXPIRE".into()),
+                        _ => audit.get(Audit::STATEMENT).and_then(first_word),
+                    },
+                    engine: Some(ENGINE.into()),
+                    facts: audit.clone(),
+                    ..AuditRecord::default()
+                },
+            };
+            let table = self.base.info();
+            let copy = async { AuditRecord::archive(&OwnFolder::of(table, env)?, &[record]).await };
+            if let Err(error) = copy.await {
+                tracing::warn!(
+                    "committed to {}, but kept no copy of the audit: {error}",
+                    table.name
+                );
+            }
+        }
+        (self.change, tally)
+    }
+
     /// Makes the change fit the transaction's new base. `false` if the statement has to run again.
     async fn reconcile(&mut self, verdict: Verdict, winners: &Winners) -> Result<bool> {
         let change = match self.reconciled(verdict, winners).await {
@@ -295,6 +335,10 @@ struct Doubt {
     /// Why an attempt on the present base got no answer. It may still arrive.
     unanswered: Option<Error>,
     silences: u32,
+}
+
+fn first_word(statement: &str) -> Option<String> {
+    statement.split_whitespace().next().map(str::to_uppercase)
 }
 
 fn unknown(table: &str, cause: &str) -> Error {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crate::{
-    Change, DataFile, DeleteId, Filter, LiveFile, Match, Operation, Partition, ScanPlan,
+    Audit, Change, DataFile, DeleteId, Filter, LiveFile, Match, Operation, Partition, ScanPlan,
     StoredDelete,
 };
 
@@ -15,6 +15,8 @@ pub struct Reads {
     /// By path.
     pub(crate) files: BTreeMap<String, LiveFile>,
     has_metadata: bool,
+    /// The statement depends on the state that the table's bookmark names.
+    pub has_bookmark: bool,
     /// The statement would do the same without any of the rows that it leaves alone: it decides
     /// about each row by that row's own values, and by other tables.
     pub is_row_local: bool,
@@ -27,6 +29,7 @@ pub struct Winners {
     /// The schema, partitioning, sort order, format version or write properties differ, the table
     /// is another one, or the base is no longer an ancestor of the head.
     pub redefined: bool,
+    pub moved_bookmark: bool,
     /// Data files that are new, or that are listed anew with other row ids or another age.
     pub added: Vec<Arc<DataFile>>,
     /// Paths of data files that left the table.
@@ -95,6 +98,7 @@ pub fn judge(reads: &Reads, change: &Change, winners: &Winners) -> Verdict {
     let seen = reads.with_touched(change);
     let is_void = winners.redefined
         || reads.has_metadata
+        || reads.has_bookmark && winners.moved_bookmark
         || winners.added.iter().any(|file| {
             reads.may_include(file.as_ref())
                 || seen.contains_key(file.path.as_str())
@@ -133,9 +137,10 @@ impl Winners {
             && change.remove.iter().any(|live| Some(live.file.partition.spec.id) != spec)
     }
 
-    /// Our copy of such an input would bring back the bytes of the rows that were purged.
+    /// Our copy of such an input would bring back the bytes of the rows that were purged. And once
+    /// an input of its purge has gone, an erasure may delete the outputs that it finds.
     fn may_have_purged_inputs_of(&self, change: &Change) -> bool {
-        self.rewrote_data
+        (self.rewrote_data || change.audit.get(Audit::ERASURE).is_some())
             && change.operation.rewrites_data()
             && change.touched_paths().any(|path| self.removed.contains(path))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::{Change, Delete, LiveFile, Operation};
+use crate::{Audit, Change, Delete, LiveFile, Operation};
 
 /// What tables record as the writer of our commits.
 pub const ENGINE: &str = concat!("rowmark/", env!("CARGO_PKG_VERSION"));
@@ -30,6 +30,7 @@ pub struct CommitRecord {
     pub metrics: Option<BTreeMap<String, String>>,
     pub user_metadata: Option<String>,
     pub engine: Option<String>,
+    pub audit: Audit,
 }
 
 /// The facts about one state of a table that [`TableInfo`](crate::TableInfo) lacks.
@@ -82,7 +83,7 @@ impl Change {
             ("numOutputBytes", bytes_added),
         ];
         let metrics = match self.operation {
-            Operation::Restore => Vec::new(),
+            Operation::Restore | Operation::Scrub | Operation::CleanUp => Vec::new(),
             Operation::Compact | Operation::Purge => {
                 let sizes = self.add.iter().map(|file| file.size).sorted().collect_vec();
                 let quartile = |quarters: usize| {

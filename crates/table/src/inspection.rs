@@ -53,6 +53,7 @@ pub struct FileSelection {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MetadataTable {
+    Audit,
     History,
     MetadataLogEntries,
     Snapshots,
@@ -66,10 +67,11 @@ pub enum MetadataTable {
     Manifests(SnapshotSpan),
 }
 
-const TABLES: [(&str, MetadataTable); 16] = {
+const TABLES: [(&str, MetadataTable); 17] = {
     use MetadataTable::*;
     use SnapshotSpan::{All, This};
     [
+        ("audit", Audit),
         ("history", History),
         ("metadata_log_entries", MetadataLogEntries),
         ("snapshots", Snapshots),
@@ -103,7 +105,7 @@ impl MetadataTable {
     pub fn span(self) -> SnapshotSpan {
         use MetadataTable::*;
         match self {
-            History | MetadataLogEntries | Snapshots | Refs => SnapshotSpan::All,
+            Audit | History | MetadataLogEntries | Snapshots | Refs => SnapshotSpan::All,
             Partitions | PositionDeletes => SnapshotSpan::This,
             Entries(span) | Files(span) | DataFiles(span) | DeleteFiles(span) | Manifests(span) => {
                 span

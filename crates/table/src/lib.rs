@@ -6,6 +6,7 @@
 
 mod arrow_types;
 mod arrow_values;
+mod audit;
 mod cache;
 mod change;
 mod cleaning;
@@ -21,7 +22,9 @@ mod inspection;
 pub mod limits;
 mod memory;
 mod names;
+mod own;
 mod partition;
+mod past;
 mod properties;
 mod reconcile;
 mod reference;
@@ -40,6 +43,7 @@ mod write_rules;
 
 pub use arrow_types::{ArrowFlavor, FIELD_ID_KEY, UTC};
 pub use arrow_values::{array_of, exact_cast, repeat_value, values_of};
+pub use audit::{Audit, AuditRecord};
 pub use cache::Cache;
 pub use change::{Change, Marks, Operation, RowCounts, Work};
 pub use cleaning::{
@@ -62,7 +66,9 @@ pub use inspection::{
 };
 pub use memory::{Memory, MemoryUsage, Reservation};
 pub use names::{NameCase, nearest_name, quote_name};
+pub use own::{Digest, HashEntry, HashList, Keyring, OWN_FOLDER, OwnFolder, RowKeys, Secret};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
+pub use past::{Mention, MentionKind, Past, Start, Step, Trace};
 pub use properties::{LayoutDefaults, Properties};
 pub use reconcile::Moves;
 pub use reference::{Reference, ReferenceKind, ReferenceRetention};
@@ -78,8 +84,8 @@ pub use storage::{
     absolute_location, delete_with_checksum, hadoop_checksum, is_remote, lies_within, local_path,
 };
 pub use table::{
-    AsOf, Attempt, DeleteTally, History, OWN_FOLDER, RowLineage, ScanPlan, Snapshot, Table,
-    TableInfo, Transaction,
+    AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,
+    Transaction,
 };
 pub use transform::Transform;
 pub use value::Value;

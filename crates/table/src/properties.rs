@@ -106,6 +106,7 @@ impl<'a> Properties<'a> {
         let delta_integers = self.flag("rowmark.parquet.delta-integers")?;
         Ok(FileLayout {
             folder,
+            name_prefix: String::new(),
             target_file_bytes: bytes("write.target-file-size-bytes", defaults.target_file_bytes)?,
             row_group_bytes: bytes("write.parquet.row-group-size-bytes", 128 << 20)?,
             page_bytes: size("write.parquet.page-size-bytes", 1 << 20)?,

@@ -1,6 +1,7 @@
 //! Rewriting a table's deletes and metadata, and none of its data.
 
 use std::any::Any;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -74,6 +75,8 @@ pub struct Repack {
     pub regrouping: Option<Regrouping>,
     /// Without them, a rewrite of data runs again when a row dies in one of its inputs.
     pub moves: Option<Arc<dyn Moves>>,
+    /// Of a scrub: the files that must no longer be mentioned, as metadata spells them.
+    pub forget: HashSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -105,6 +105,25 @@ impl Schema {
         Self { fields }
     }
 
+    /// The indexes of the named top-level columns, each of which has to be primitive.
+    pub fn key_columns(&self, names: &[impl AsRef<str>], case: NameCase) -> Result<Vec<usize>> {
+        let index_of = |name: &str| {
+            let id = self.resolve(&[name], case)?.first().map(|field| field.id);
+            match self.fields.iter().find_position(|field| Some(field.id) == id) {
+                Some((index, field)) if !field.data_type.is_nested() => Ok(index),
+                _ => Err(Error::invalid(format!("`{name}` is nested, so it cannot be a key"))),
+            }
+        };
+        let key: Vec<_> = names.iter().map(|name| index_of(name.as_ref().trim())).try_collect()?;
+        match key.iter().duplicates().next() {
+            Some(twice) => {
+                Err(Error::invalid(format!("`{}` is named twice", self.fields[*twice].name)))
+            }
+            None if key.is_empty() => Err(Error::invalid("the key has no column")),
+            None => Ok(key),
+        }
+    }
+
     /// The fields from a top-level column down to the field `id`, at any depth.
     pub fn path_to(&self, id: i32) -> Option<Vec<&Field>> {
         self.fields.iter().find_map(|field| field.path_to(id))

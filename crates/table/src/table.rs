@@ -9,12 +9,9 @@ use itertools::Itertools;
 
 use crate::{
     Alteration, Change, Cleaning, CommitRecord, Constraint, Delete, Details, Error, Field, Filter,
-    Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Reference, Repacking, Result,
+    Inspection, LiveFile, MappedField, NameCase, PartitionSpec, Past, Reference, Repacking, Result,
     Schema, SortOrder, Storage, TableDefinition, Winners, WriteRules,
 };
-
-/// The folder within a table's that holds our own state about it. No clean-up touches it.
-pub const OWN_FOLDER: &str = "_rowmark";
 
 #[async_trait]
 pub trait Table: Debug + Send + Sync {
@@ -45,10 +42,15 @@ pub enum AsOf {
 /// A *draft* is a state whose definition is not committed yet: a new, replaced, altered or
 /// restored table. It is written to and committed like any other, so DDL takes the same loop as DML.
 #[async_trait]
-pub trait Snapshot: Debug + Send + Sync + Cleaning + Inspection + Repacking {
+pub trait Snapshot: Debug + Send + Sync + Cleaning + Inspection + Past + Repacking {
     fn info(&self) -> &TableInfo;
 
     fn is_draft(&self) -> bool;
+
+    /// The properties that bind a commit on this state: of a draft, those from before it.
+    fn committed_properties(&self) -> Option<&BTreeMap<String, String>> {
+        Some(&self.info().properties)
+    }
 
     /// The files that may hold a row matching `filter`, each with its deletes.
     async fn plan(&self, filter: &Filter) -> Result<ScanPlan>;
@@ -120,6 +122,8 @@ pub struct TableInfo {
     pub name: String,
     /// The word after `USING`.
     pub format: &'static str,
+    /// Tells the table from any other. A table of Iceberg's version 1 may have none.
+    pub id: Option<String>,
     pub location: String,
     /// The snapshot id or version number; `None` before the first write.
     pub version: Option<i64>,
@@ -128,6 +132,10 @@ pub struct TableInfo {
     pub sort_order: SortOrder,
     /// The properties as `SHOW TBLPROPERTIES` lists them.
     pub properties: BTreeMap<String, String>,
+    /// The fields, by id, that the schema declares to identify a row.
+    pub identifiers: Vec<i32>,
+    /// The last [`Change::bookmark`] that was committed.
+    pub bookmark: Option<i64>,
     /// The fields, by id, whose near values maintenance should keep together.
     pub clustering: Vec<i32>,
     /// Field ids for data files that have none.
@@ -144,6 +152,18 @@ pub struct TableInfo {
     pub padded: BTreeMap<i32, usize>,
     /// A column that has no id in a data file is found by the name of its field here.
     pub row_lineage: Option<RowLineage>,
+}
+
+impl TableInfo {
+    /// The column that once had this name and id. A rename keeps the id, a replaced table the name,
+    /// and a Delta table that turns to column mapping keeps the name in its files.
+    pub fn former_column(&self, name: &str, id: i32) -> Option<&Field> {
+        let by_id = |id| self.schema.fields.iter().find(|field| field.id == id);
+        let mut mapped = self.name_mapping.iter().flat_map(|fields| fields.iter());
+        by_id(id)
+            .or_else(|| by_id(mapped.find(|it| it.names.iter().any(|it| it == name))?.id?))
+            .or_else(|| self.schema.fields.iter().find(|field| field.name == name))
+    }
 }
 
 /// The columns in which a data file stores the lineage of rows that came from another file. A NULL
@@ -194,6 +214,12 @@ pub trait Transaction: Send {
     /// What the commit did to the table's deletes, once it is known to have happened.
     fn tally(&self) -> DeleteTally {
         DeleteTally::default()
+    }
+
+    /// The commit as the history will have it, once it is known to have happened. `None` if it has
+    /// no version, and perhaps if its audit [wants no copy](crate::Audit::wants_copy).
+    fn record(&self) -> Option<CommitRecord> {
+        None
     }
 }
 

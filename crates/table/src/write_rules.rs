@@ -63,6 +63,8 @@ pub enum WriteMode {
 pub struct FileLayout {
     /// The folder for new data files, without a trailing slash.
     pub folder: String,
+    /// How the name of each file starts.
+    pub name_prefix: String,
     pub target_file_bytes: u64,
     pub row_group_bytes: u64,
     pub page_bytes: usize,

@@ -57,9 +57,17 @@ class RowDelta:
         builder = self._iceberg.FileMetadata.deleteFileBuilder(self._spec).ofEqualityDeletes(ids)
         self._delta.addDeletes(self._build(builder, path, partition))
 
-    def delete_positions(self, data_file: str, positions: Sequence[int]) -> None:
-        rows: Columns = {"file_path": [data_file] * len(positions), "pos": positions}
-        path = self._write(rows, POSITION_DELETE_SCHEMA)
+    def delete_positions(
+        self, data_file: str, positions: Sequence[int], rows: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
+        """With `rows`, the file carries the rows that it deletes."""
+        columns: Columns = {"file_path": [data_file] * len(positions), "pos": positions}
+        schema = POSITION_DELETE_SCHEMA
+        if rows:
+            columns = {**columns, "row": rows}
+            row = NestedField(2147483544, "row", self._schema.as_struct(), required=True)
+            schema = Schema(*schema.fields, row)
+        path = self._write(columns, schema)
         builder = self._iceberg.FileMetadata.deleteFileBuilder(self._spec).ofPositionDeletes()
         self._delta.addDeletes(self._build(builder, path, ""))
 

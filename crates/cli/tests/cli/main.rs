@@ -5,6 +5,7 @@ mod arguments;
 mod configuration;
 mod definitions;
 mod delta;
+mod erasure;
 mod errors;
 mod formats;
 mod history;
@@ -15,6 +16,7 @@ mod names;
 mod prompt;
 mod scripts;
 mod settings;
+mod streams;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -53,13 +55,24 @@ impl Home {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowmark"));
         command.args(arguments).current_dir(&self.0).env("HOME", self.0.path());
-        command.env_remove("ROWMARK_CONFIG");
+        command
+            .env_remove("ROWMARK_CONFIG")
+            .env_remove("ROWMARK_SECRET")
+            .env_remove("XDG_CONFIG_HOME");
         command.env_remove("ROWMARK_WAREHOUSE").env_remove("CLICOLOR_FORCE").env("NO_COLOR", "1");
         command
     }
 
     fn run(&self, arguments: &[&str]) -> Finished {
         self.command(arguments).output().unwrap().into()
+    }
+
+    /// The rows that a command prints. Its arguments have no spaces, and it has to succeed.
+    #[track_caller]
+    fn call(&self, line: &str) -> Value {
+        let finished = self.run(&words(&format!("--output json {line}")));
+        assert_eq!(finished.status, Some(0), "{line}\n{}", finished.err);
+        serde_json::from_str(&finished.out).unwrap()
     }
 
     /// What `sql` prints in `format`. It has to succeed.
@@ -111,6 +124,10 @@ impl From<std::process::Output> for Finished {
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { status: output.status.code(), out, err }
     }
+}
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
 }
 
 #[track_caller]

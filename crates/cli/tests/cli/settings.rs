@@ -22,7 +22,14 @@ fn a_setting_holds_until_it_is_reset() {
 fn set_lists_every_setting() {
     let listed =
         Home::new().print("csv", "SET rowmark.write_mode = COPY-ON-WRITE; SET spark.x = 1; SET");
-    let expected = "key,value
+    let expected = r#"key,value
+rowmark.audit.agent,""
+rowmark.audit.approved_by,""
+rowmark.audit.policy,""
+rowmark.audit.reason,""
+rowmark.audit.requested_by,""
+rowmark.audit.source_batch,""
+rowmark.audit.ticket,""
 rowmark.iceberg.allow_moved_paths,false
 rowmark.retention_check,true
 rowmark.sort_memory,1024MB
@@ -33,7 +40,7 @@ spark.sql.caseSensitive,false
 spark.sql.session.timeZone,UTC
 spark.sql.sources.partitionOverwriteMode,STATIC
 spark.x,1
-";
+"#;
     assert!(listed.ends_with(expected), "{listed}");
 }
 

@@ -110,7 +110,7 @@ pub(crate) fn files_of(actions: &Actions, root: &str) -> Vec<Named> {
         };
         files.extend(with_vector(paths::resolve(root, path), vector.as_ref(), root));
     }
-    let feed = actions.feed_paths.iter().map(|path| paths::resolve(root, path));
+    let feed = actions.feed.iter().map(|file| paths::resolve(root, &file.path));
     files.extend(feed.map(|location| Ok((location?, FileRole::Data))));
     files
 }

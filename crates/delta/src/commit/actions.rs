@@ -8,12 +8,12 @@ use rowmark_table::{Change, DataFile, Error, Result};
 
 use super::info::Provenance;
 use super::{DeltaTransaction, row_ids};
-use crate::action::{Action, Add, Cdc, Domain, Remove};
+use crate::action::{Action, Add, Cdc, Domain, Progress, Remove};
 use crate::definition::Definition;
 use crate::history::Timeline;
 use crate::log::Log;
 use crate::paths;
-use crate::state::{CLUSTERING_DOMAIN, State};
+use crate::state::{BOOKMARK_APPLICATION, CLUSTERING_DOMAIN, State};
 use crate::vector::Descriptor;
 use crate::view::View;
 
@@ -52,6 +52,10 @@ pub(super) async fn encode(
     let provenance = Provenance { view, change, files: &files, id: *id, now_ms, timestamp };
     let mut actions = vec![Action::CommitInfo(provenance.commit_info())];
     actions.extend(redefinition(view.base_definition(), &definition));
+    actions.extend(change.bookmark.map(|version| {
+        let app_id = BOOKMARK_APPLICATION.into();
+        Action::Txn(Progress { app_id, version, last_updated: Some(now_ms) })
+    }));
     if settings.assigns_row_ids {
         let mark = row_ids::assign(&mut files, view, version, log).await?;
         actions.extend(mark.map(Action::DomainMetadata));

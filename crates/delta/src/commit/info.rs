@@ -2,15 +2,15 @@
 //!
 //! A statement's predicates and values are never recorded: the log outlives the rows they name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rowmark_table::{Alteration, Change, ENGINE, Operation, quote_name};
+use rowmark_table::{Alteration, Audit, Change, ENGINE, Operation, quote_name};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::actions::FileActions;
-use crate::history::{TIMESTAMP, spell_time};
+use crate::history::{SCRUBBED, TIMESTAMP, spell_time};
 use crate::view::{Intent, View};
 
 type Parameters = Vec<(&'static str, String)>;
@@ -39,6 +39,7 @@ impl Provenance<'_> {
             TIMESTAMP: self.timestamp,
             "timestamp": self.timestamp.unwrap_or(self.now_ms),
             "txnId": self.id,
+            "userName": self.change.audit.get(Audit::USER),
             "operation": operation,
             "operationParameters": BTreeMap::from_iter(parameters),
             "readVersion": self.view.base.as_ref().map(|base| base.version),
@@ -47,6 +48,7 @@ impl Provenance<'_> {
             "operationMetrics": BTreeMap::from_iter(metrics),
             "tags": self.tags(),
             "engineInfo": ENGINE,
+            SCRUBBED: self.scrubbed(),
         });
         if let Some(fields) = info.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
@@ -90,10 +92,12 @@ impl Provenance<'_> {
                 _,
                 Operation::RewritePositions | Operation::ResolveKeys | Operation::RewriteManifests,
             ) => ("REWRITE POSITION DELETES", Vec::new()),
+            (_, Operation::Scrub) => ("SCRUB", Vec::new()),
             (_, Operation::Overwrite) => ("WRITE", write("Overwrite")),
-            (_, Operation::Define | Operation::Insert | Operation::Restore) => {
-                ("WRITE", write("Append"))
-            }
+            (
+                _,
+                Operation::Define | Operation::Insert | Operation::Restore | Operation::CleanUp,
+            ) => ("WRITE", write("Append")),
         };
         (name.to_owned(), parameters)
     }
@@ -136,8 +140,19 @@ impl Provenance<'_> {
             || self.change.work.copied > 0
             || self.change.operation.rewrites_data();
         let preserved = settings.preserves_row_ids || !moves_rows;
-        let tags = json!({ "delta.rowTracking.preserved": preserved.to_string() });
-        settings.assigns_row_ids.then_some(tags)
+        let mut tags: BTreeMap<_, _> = self.change.audit.to_notes().collect();
+        if settings.assigns_row_ids {
+            let preserved = if preserved { "true" } else { "false" };
+            tags.insert("delta.rowTracking.preserved".into(), preserved);
+        }
+        (!tags.is_empty()).then(|| json!(tags))
+    }
+
+    /// The tombstones that no checkpoint of ours is to have from now on, in whichever process.
+    fn scrubbed(&self) -> Option<BTreeSet<String>> {
+        let forget = &self.change.repack.forget;
+        let tombstones = self.view.files.tombstones().filter(|(it, _)| forget.contains(*it));
+        (!forget.is_empty()).then(|| tombstones.map(|(_, remove)| remove.fingerprint()).collect())
     }
 }
 

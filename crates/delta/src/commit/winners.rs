@@ -7,8 +7,7 @@ use rowmark_table::{Error, Result, Winners};
 
 use crate::action::{Add, FileAction};
 use crate::log::{Listing, Log, Stamp};
-use crate::paths;
-use crate::state::State;
+use crate::state::{Files, State};
 
 /// The files that the commits up to `head` name, and the state there. `None` if they redefine the
 /// table.
@@ -27,20 +26,15 @@ pub(super) async fn since(
     let compare = move || {
         let mut named = BTreeSet::new();
         for step in &steps {
-            for action in &step.files {
-                let path = match action {
-                    FileAction::Add(add) => &add.path,
-                    FileAction::Remove(remove) => &remove.path,
-                };
-                let location = paths::resolve(&log.root, path);
-                named.insert(location.map_err(|it| Error::corrupt(&step.source, it))?);
-            }
+            let locations = Files::locations(&step.files, &log.root);
+            named.extend(locations.map_err(|it| Error::corrupt(&step.source, it))?);
         }
         let is_move = |it: &FileAction| matches!(it, FileAction::Remove(it) if !it.data_change);
         let rewrote_data = steps.iter().flat_map(|step| &step.files).any(is_move);
         let head = Arc::new(State::after(Some(&base), steps, stamp, &log)?);
         log.remember(&head);
-        let mut winners = Winners { rewrote_data, ..Winners::default() };
+        let moved_bookmark = head.bookmark() != base.bookmark();
+        let mut winners = Winners { rewrote_data, moved_bookmark, ..Winners::default() };
         for location in named {
             match (base.files.get(&location), head.files.get(&location)) {
                 (Some(before), Some(now)) if is_same_file(&before.add, &now.add) => {

@@ -58,6 +58,12 @@ impl Definition {
         Ok(Partition { spec: self.spec.clone(), values })
     }
 
+    /// Whether each of `values` is for one of this definition's partition columns.
+    pub fn knows_partition(&self, values: &Values) -> bool {
+        let keys = || self.spec.fields.iter().map(|field| self.partition_key(field));
+        values.keys().all(|name| keys().any(|key| NameCase::Ignore.same(name, key)))
+    }
+
     /// Whether any of `all` has a timestamp that does not say in which zone its writer was.
     pub fn lacks_zones<'a>(&self, mut all: impl Iterator<Item = &'a Values>) -> bool {
         let zoned = self.spec.fields.iter().filter(|it| it.source_type == Type::TIMESTAMP);

@@ -55,7 +55,7 @@ impl Definition {
             parses_strings: true,
             change_feed: settings.change_feed.then(|| ChangeFeed {
                 folder: format!("{location}/_change_data"),
-                kind: Field::new(CHANGE_TYPE, CHANGE_TYPE_NAME, Type::String),
+                kind: change_type_field(),
             }),
             layout: FileLayout {
                 metrics: self.metrics_modes()?,
@@ -150,4 +150,8 @@ fn check_storable(columns: &Columns) -> Result<()> {
         .with_hint("give it a type other than void")),
         None => Ok(()),
     }
+}
+
+pub(crate) fn change_type_field() -> Field {
+    Field::new(CHANGE_TYPE, CHANGE_TYPE_NAME, Type::String)
 }

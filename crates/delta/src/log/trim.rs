@@ -2,13 +2,19 @@
 
 use std::collections::HashSet;
 
+use futures::{StreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{Error, Result, Storage, delete_with_checksum, is_remote};
+use rowmark_table::{
+    AuditRecord, CommitRecord, Error, OwnFolder, Result, Storage, delete_with_checksum, is_remote,
+};
 use serde_json::Value;
 
-use super::{LAST_CHECKPOINT, Listing, Log, SIDECARS, is_damage, version_of};
+use super::{
+    CONCURRENT_READS, LAST_CHECKPOINT, Listing, Log, SIDECARS, commit_name, is_damage, version_of,
+};
 use crate::checkpoint;
-use crate::history::TIMESTAMP;
+use crate::history::{TIMESTAMP, Timeline};
+use crate::paths::file_name;
 use crate::state::State;
 
 const DAY_MS: i64 = 86_400_000;
@@ -18,10 +24,33 @@ const MAX_REMOTE_DELETES: usize = 256;
 /// Follows a checkpoint of `head`.
 pub(crate) async fn delete_expired(log: &Log, head: &State, storage: &dyn Storage) -> Result<()> {
     let most = if is_remote(&log.root) { MAX_REMOTE_DELETES } else { usize::MAX };
-    for location in expired(log, head).await?.into_iter().take(most) {
+    let mut files = expired(log, head).await?;
+    files.truncate(most);
+    let own = OwnFolder::at(&log.name, &log.root, &head.definition.metadata.id, &log.env);
+    let records = commits_in(log, head, &files).await?.iter().map(AuditRecord::from).collect_vec();
+    AuditRecord::archive(&own, &records).await?;
+    for location in files {
         delete_with_checksum(storage, &location).await?;
     }
     Ok(())
+}
+
+/// The commits among `files`. A damaged one says nothing, and must not hold up a clean-up.
+pub(crate) async fn commits_in(
+    log: &Log,
+    head: &State,
+    files: &[String],
+) -> Result<Vec<CommitRecord>> {
+    let names = files.iter().map(|location| file_name(location));
+    let versions = names.filter_map(|name| version_of(name).filter(|it| commit_name(*it) == name));
+    let versions = versions.collect_vec();
+    if versions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let timeline = Timeline::of(head, log).await?;
+    let reads = versions.chunks(1).map(|version| timeline.records_of(version)).collect_vec();
+    let reads: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).collect().await;
+    reads.into_iter().filter(|read| !read.as_ref().is_err_and(is_damage)).flatten_ok().collect()
 }
 
 /// The files that the table's log retention lets go of once `head` has a checkpoint.

@@ -1,6 +1,6 @@
 //! The data files of a table, and the tombstones of those that left it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -62,6 +62,28 @@ impl Files {
     /// Each with the location of its data file, in no order.
     pub fn tombstones(&self) -> impl Iterator<Item = (&str, &Remove)> {
         self.tombstones.iter().map(|((location, _), remove)| (location.as_ref(), remove.as_ref()))
+    }
+
+    pub fn keep_tombstones(&mut self, is_kept: impl Fn(&str, &Remove) -> bool) {
+        self.tombstones.retain(|(location, _), remove| is_kept(location, remove));
+    }
+
+    /// Of the files that `actions` name.
+    pub fn locations(actions: &[FileAction], root: &str) -> Result<BTreeSet<String>, String> {
+        let location = |action: &FileAction| match action {
+            FileAction::Add(add) => paths::resolve(root, &add.path),
+            FileAction::Remove(remove) => paths::resolve(root, &remove.path),
+        };
+        actions.iter().map(location).collect()
+    }
+
+    /// The live files at these locations, and no tombstones.
+    pub fn among(&self, locations: &BTreeSet<String>) -> Self {
+        let entries = locations.iter().filter_map(|location| self.get(location));
+        Self {
+            live: entries.map(|it| (it.location.clone(), it.clone())).collect(),
+            ..Self::default()
+        }
     }
 
     /// The same files, for use with another definition.

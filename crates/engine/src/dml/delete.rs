@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
+use arrow::array::{Int32Array, Int64Array};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use rowmark_spark::from_datafusion;
 use rowmark_sql::ast;
-use rowmark_table::{LiveFile, Match, Operation, Result, WriteMode};
+use rowmark_table::{LiveFile, Match, Operation, Result, RowSet, WriteMode};
 
 use super::keys::where_clause;
 use super::plan::{Shape, Step, WritePlan, filtered};
 use super::target::{Target, TargetRows};
+use crate::arrays::batch_of;
 use crate::run::Run;
+use crate::scan::schema_of;
+use crate::spill::{Leaf, stream_of};
 
 pub(super) async fn plan(
     run: &Run<'_>,
@@ -27,6 +31,25 @@ pub(super) async fn plan(
     };
     let plan = WritePlan::new(&rows.target, Operation::Delete, mode);
     kill_rows(run, rows, where_clause(run, rows, condition).await?, plan).await
+}
+
+/// The death of exactly these rows, which are alive. They are marked if the table can record that.
+pub(crate) fn plan_positions(target: &Target, rows: Vec<(LiveFile, RowSet)>) -> Result<WritePlan> {
+    target.check_removable()?;
+    let mode = match target.rules.marks_refusal {
+        None => WriteMode::MergeOnRead,
+        Some(_) => WriteMode::CopyOnWrite,
+    };
+    let (files, positions): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let schema = schema_of(&Target::address_columns(), &target.table.flavor);
+    let batch = |((number, _), rows): ((i32, LiveFile), RowSet)| {
+        let positions = Int64Array::from_iter_values(rows.iter().map(u64::cast_signed));
+        let (count, numbers) = (positions.len(), Int32Array::from_value(number, positions.len()));
+        batch_of(&schema, vec![Arc::new(numbers), Arc::new(positions)], count)
+    };
+    let batches = target.table.number(files).into_iter().zip(positions).map(batch);
+    let rows = Leaf::once(schema.clone(), vec![stream_of(batches.collect::<Result<_>>()?)]);
+    Ok(WritePlan::new(target, Operation::Delete, mode).with_step(Step { rows, shape: Shape::Dead }))
 }
 
 /// Adds the death of the rows that meet `condition` to `plan`.

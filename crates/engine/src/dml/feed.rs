@@ -10,14 +10,15 @@ use rowmark_table::{ChangeFeed, FileLayout, LiveFile, Marks, Result, RowSet};
 use super::copy::copy_rows;
 use super::marks::Touched;
 use super::target::Target;
+use crate::changes::Kind;
 use crate::run::Run;
 use crate::scan::{FileRows, dead_rows};
 use crate::write::{FileSpec, Written};
 
-pub(super) const INSERT: &str = "insert";
-pub(super) const AFTER_UPDATE: &str = "update_postimage";
-const BEFORE_UPDATE: &str = "update_preimage";
-const DELETE: &str = "delete";
+pub(super) const INSERT: &str = Kind::Insert.words()[0];
+pub(super) const AFTER_UPDATE: &str = Kind::AfterUpdate.words()[0];
+const BEFORE_UPDATE: &str = Kind::BeforeUpdate.words()[0];
+const DELETE: &str = Kind::Delete.words()[0];
 
 pub(super) fn file_spec(
     run: &Run<'_>,

@@ -118,6 +118,21 @@ pub(super) async fn match_filter(
     Ok(conjunction(filters))
 }
 
+/// The names of the target's columns that `on` wants to be equal to something that varies.
+pub(super) fn equated_columns(rows: &TargetRows, on: &Expr) -> Vec<String> {
+    let equated = split_conjunction(on).into_iter().filter_map(|conjunct| match conjunct {
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Eq | Operator::IsNotDistinctFrom,
+            right,
+        }) if left.any_column_refs() && right.any_column_refs() => {
+            rows.column_behind(left).or(rows.column_behind(right))
+        }
+        _ => None,
+    });
+    equated.map(|(_, field)| field.name.clone()).collect()
+}
+
 fn depends_only_on(key: &Expr, source: &LogicalPlan) -> bool {
     let columns = key.column_refs();
     !columns.is_empty()

@@ -11,6 +11,7 @@ use rowmark_sql::{Merge, MergeAction, MergeRows, Name};
 use rowmark_table::{Operation, Result};
 
 use self::sides::Sides;
+use super::keys::equated_columns;
 use super::plan::{Action, Step, WritePlan};
 use super::row::Row;
 use super::target::{Target, columns_of};
@@ -43,6 +44,7 @@ pub(super) async fn plan(
         clauses.push(sides.clause(clause).await.map_err(|error| error.at(clause.place))?);
     }
 
+    let matched_by = equated_columns(target, &on);
     let joined = sides.join(on, &clauses).await?;
     let present = columns_of(&sides.source_plan).pop().unwrap_or(lit(true));
     let chosen = chosen_clause(&clauses, target.file.clone().is_null(), present.is_null());
@@ -64,6 +66,7 @@ pub(super) async fn plan(
     Ok(WritePlan {
         allows_repeats: !must_match_once(&clauses),
         changes_single_rows: !only_inserts,
+        matched_by,
         source_rows: sides.source.row_count(),
         ..WritePlan::new(&target.target, Operation::Merge, mode).with_step(step)
     })

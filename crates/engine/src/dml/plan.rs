@@ -29,6 +29,8 @@ pub(crate) struct WritePlan {
     pub(super) changes_single_rows: bool,
     /// The size of a `MERGE`'s source.
     pub(super) source_rows: u64,
+    /// The target's columns that a `MERGE` compares with its source's.
+    pub(super) matched_by: Vec<String>,
     /// If there is one, the steps only find the rows that it changes.
     pub(super) patch: Option<Patch>,
     pub(crate) steps: Vec<Step>,
@@ -81,6 +83,7 @@ impl WritePlan {
             allows_repeats: false,
             changes_single_rows: matches!(operation, Operation::Delete | Operation::Update),
             source_rows: 0,
+            matched_by: Vec::new(),
             patch: None,
             steps: Vec::new(),
         }

@@ -29,6 +29,8 @@ pub struct Rewrite {
     pub target_file_bytes: Option<u64>,
     /// Encodes even what could be copied, so that it gets the table's present codec and sizes.
     pub encodes_all: bool,
+    /// How the names of the new files start.
+    pub name_prefix: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +57,7 @@ pub(crate) async fn rewrite_groups(
     let mut target = target.clone();
     let layout = &mut target.rules.layout;
     layout.target_file_bytes = how.target_file_bytes.unwrap_or(layout.target_file_bytes);
+    layout.name_prefix.clone_from(&how.name_prefix);
     let files = target.file_spec(run, true)?;
 
     let (mut written, mut spliced, mut routes) = (Vec::new(), Vec::new(), Routes::default());

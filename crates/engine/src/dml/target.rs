@@ -54,7 +54,7 @@ impl Target {
                 Source::Metadata { .. } => Err(Error::invalid(format!(
                     "{name} is a metadata table, and can only be queried"
                 ))),
-                Source::View(_) => {
+                Source::View(_) | Source::Changes(_) => {
                     Err(Error::invalid(format!("{name} is a view, and only tables can be changed")))
                 }
                 Source::Files(_) => Err(Error::invalid(format!(
@@ -114,7 +114,7 @@ impl Target {
     }
 
     /// The address of a row.
-    pub(super) fn address_columns() -> Vec<Column> {
+    pub(crate) fn address_columns() -> Vec<Column> {
         vec![
             Column::new("#file", ColumnKind::FileNumber),
             Column::new("#pos", ColumnKind::Position),

@@ -1,66 +1,171 @@
-//! JSON files with one object on each line.
+//! JSON files of objects: one on each line, one after the other, or in an array.
 
-use std::io::BufRead;
+mod objects;
 
-use arrow::datatypes::SchemaRef;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
 use arrow::error::ArrowError;
-use arrow::json::ReaderBuilder;
 use arrow::json::reader::infer_json_schema_from_iterator;
 use itertools::Itertools;
-use rowmark_table::{Error, Field, Result, Type};
+use rowmark_table::{Field, Result, Type};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::text::{BATCH_ROWS, Batches, TextFile, TextFormat, open};
+pub(super) use self::objects::Objects;
+use super::decoding::TextFile;
+use super::text::{Cell, Records, TextFormat};
+use super::typing::BadRow;
+
+/// Spark needs it for an array. Here it changes nothing.
+pub(super) const OPTIONS: &[&str] = &["multiLine"];
 
 #[derive(Debug)]
 pub(super) struct Json;
 
-impl TextFormat for Json {
-    const READS_STRINGS: bool = false;
+struct JsonRecords<'a> {
+    objects: Objects<'a>,
+    columns: Columns,
+}
 
-    fn infer(&self, files: &[TextFile]) -> Result<Vec<Field>> {
-        let objects = files.iter().map(objects).flatten_ok().map(Result::flatten);
-        let objects = objects
-            .map(|object| object.map_err(|error| ArrowError::ExternalError(Box::new(error))));
-        let schema = infer_json_schema_from_iterator(objects)?;
-        if schema.fields().is_empty() {
-            return Err(Error::invalid(format!(
-                "{} is empty, so it has no columns",
-                files.iter().map(TextFile::path).join(", ")
-            )));
-        }
+/// Numbers the fields of a file as they appear.
+#[derive(Default)]
+pub(super) struct Columns {
+    pub(super) names: Vec<String>,
+    indexes: HashMap<String, usize>,
+}
+
+/// The fields of an object, in their order. A number keeps all its digits this way.
+#[derive(Default)]
+pub(super) struct Members<'a>(pub(super) Vec<(Cow<'a, str>, &'a RawValue)>);
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl TextFormat for Json {
+    fn records<'a>(&'a self, file: &'a TextFile) -> Result<Box<dyn Records + 'a>> {
+        Ok(Box::new(JsonRecords { objects: Objects::open(file)?, columns: Columns::default() }))
+    }
+
+    fn types(&self, files: &[Arc<TextFile>]) -> Result<Option<Vec<Field>>> {
+        let values = files.iter().map(|file| {
+            let mut objects = Objects::open(file)?;
+            Ok(std::iter::from_fn(move || next_value(&mut objects).transpose()))
+        });
+        let values = values.flatten_ok().map(Result::flatten);
+        let values =
+            values.map(|it| it.map_err(|error| ArrowError::ExternalError(Box::new(error))));
+        let schema = infer_json_schema_from_iterator(values)?;
         let mut fields: Vec<Field> =
             schema.fields().iter().map(|field| Field::from_arrow(field)).try_collect()?;
         fields.iter_mut().for_each(nulls_as_strings);
-        Ok(fields)
-    }
-
-    fn read(&self, file: &TextFile, schema: &SchemaRef) -> Result<Batches> {
-        let builder = ReaderBuilder::new(schema.clone())
-            .with_batch_size(BATCH_ROWS)
-            .with_coerce_primitive(true);
-        let (batches, path) = (builder.build(open(file)?)?, file.path().to_owned());
-        Ok(Box::new(
-            batches.map(move |batch| batch.map_err(|error| Error::from(error).context(&path))),
-        ))
+        Ok(Some(fields))
     }
 }
 
-fn objects(file: &TextFile) -> Result<impl Iterator<Item = Result<Value>>> {
-    let (mut text, path) = (open(file)?, file.path());
-    let is_array = text.fill_buf().is_ok_and(|start| start.trim_ascii_start().starts_with(b"["));
-    if is_array {
-        return Err(Error::invalid(format!("{path} is a JSON array"))
-            .with_hint("write one object on each line"));
-    }
-    Ok(serde_json::Deserializer::from_reader(text).into_iter().map(move |value| match value {
-        Ok(mut object @ Value::Object(_)) => {
-            huge_integers_as_strings(&mut object);
-            Ok(object)
+impl Records for JsonRecords<'_> {
+    fn next(&mut self, cell: &mut Cell<'_>) -> Result<Option<Result<u64, BadRow>>> {
+        let Some(line) = self.objects.advance()? else { return Ok(None) };
+        let members = match self.objects.members() {
+            Ok(members) => members,
+            Err(bad) => return Ok(Some(Err(bad))),
+        };
+        let members = members.0.iter().enumerate();
+        let cells = members
+            .map(|(at, (name, value))| (self.columns.index_of(name, at), *value))
+            .collect_vec();
+        if !cells.is_sorted_by(|one, next| one.0 < next.0)
+            && let Some((twice, _)) = cells.iter().duplicates_by(|(column, _)| *column).next()
+        {
+            let name = Some(self.columns.names[*twice].as_str());
+            return Ok(Some(Err(self.objects.bad(name, "the object has this field twice".into()))));
         }
-        Ok(_) => Err(Error::invalid(format!("{path} has a value that is not an object"))),
-        Err(error) => Err(Error::invalid(format!("{path} is not valid JSON: {error}"))),
-    }))
+        for (column, value) in cells {
+            text_of(value).inspect(|text| cell(line, column, text));
+        }
+        Ok(Some(Ok(line)))
+    }
+
+    fn names(&self) -> Vec<Option<String>> {
+        self.columns.names.iter().cloned().map(Some).collect()
+    }
+}
+
+impl Columns {
+    /// Most objects have the same fields in the same order, which makes `likely` right.
+    pub(super) fn index_of(&mut self, name: &str, likely: usize) -> usize {
+        let name = name.trim();
+        if self.names.get(likely).is_some_and(|known| known == name) {
+            return likely;
+        }
+        self.indexes.get(name).copied().unwrap_or_else(|| {
+            self.indexes.insert(name.to_owned(), self.names.len());
+            self.names.push(name.to_owned());
+            self.names.len() - 1
+        })
+    }
+}
+
+impl<'a> Members<'a> {
+    /// `None` unless `value` is an object.
+    pub(super) fn of(value: &'a RawValue) -> Option<Self> {
+        serde_json::from_str(value.get()).ok()
+    }
+
+    /// `None` also for a field that is `null`.
+    pub(super) fn get(&self, name: &str) -> Option<&'a RawValue> {
+        self.0
+            .iter()
+            .find(|(key, value)| key == name && value.get() != "null")
+            .map(|(_, value)| *value)
+    }
+}
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((Key(name), value)) = map.next_entry()? {
+            self.0.push((name, value));
+        }
+        Ok(self)
+    }
+}
+
+/// A string without its quotes, and anything else but `null` as it is written.
+pub(super) fn text_of(value: &RawValue) -> Option<Cow<'_, str>> {
+    match value.get() {
+        "null" => None,
+        json if json.starts_with('"') => {
+            Some(serde_json::from_str(json).map_or(json.into(), |Key(text)| text))
+        }
+        json => Some(json.into()),
+    }
+}
+
+/// A bad object has no say in the types. It is reported when the rows are read.
+fn next_value(objects: &mut Objects<'_>) -> Result<Option<Value>> {
+    while objects.advance()?.is_some() {
+        if let Ok(mut object @ Value::Object(_)) = serde_json::from_slice(objects.text()) {
+            huge_integers_as_strings(&mut object);
+            return Ok(Some(object));
+        }
+    }
+    Ok(None)
 }
 
 /// As in Spark, a field that is always `null` is a string.

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use rowmark_table::{Error, Field, Result, Storage, Type, Value, is_remote, local_path};
 
 use super::objects;
-use super::text::Guess;
+use super::spelling::Guess;
 
 /// What Hive and Spark call the folder of a NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -75,6 +75,12 @@ fn add_files(
 ) -> Result<()> {
     let unreadable = |error| Error::unavailable(format!("cannot read {}: {error}", path.display()));
     let metadata = fs::metadata(path).map_err(unreadable)?;
+    if !metadata.is_dir() && !metadata.is_file() {
+        return Err(Error::invalid(format!(
+            "{} is a pipe or a device, not a file",
+            path.display()
+        )));
+    }
     if !metadata.is_dir() {
         let path = std::path::absolute(path).map_err(unreadable)?.to_string_lossy().into_owned();
         found.push(Found { path, size: metadata.len(), folders: folders.to_vec() });

@@ -16,6 +16,15 @@ use crate::scan::{Footer, Listing, Naming, Pinned, Provider};
 const CONCURRENT_FOOTERS: usize = 16;
 
 pub(super) async fn relation(run: &Run<'_>, name: &str, listed: Listed) -> Result<Relation> {
+    Ok(Provider::new(&pin(run, name, listed).await?, Vec::new()).relation())
+}
+
+pub(crate) async fn pin_one(run: &Run<'_>, path: &str, size: u64) -> Result<Arc<Pinned>> {
+    let files = vec![ListedFile { path: path.to_owned(), size, folder_values: Vec::new() }];
+    pin(run, path, Listed { files, folder_columns: Vec::new() }).await
+}
+
+pub(super) async fn pin(run: &Run<'_>, name: &str, listed: Listed) -> Result<Arc<Pinned>> {
     // Unlike a table's files these may be overwritten, so nothing is cached beyond the statement.
     let cache = Arc::new(Cache::new(run.env.memory.for_cache() as u64 / 2));
     let env = Environment { cache, ..run.env.clone() };
@@ -82,11 +91,7 @@ pub(super) async fn relation(run: &Run<'_>, name: &str, listed: Listed) -> Resul
         ..TableInfo::default()
     };
     let listing = Listing::Plain { info: Box::new(info), files };
-    Ok(Provider::new(
-        &Pinned::new(listing, env, run.flavor(), run.context.progress.clone()),
-        Vec::new(),
-    )
-    .relation())
+    Ok(Pinned::new(listing, env, run.flavor(), run.context.progress.clone()))
 }
 
 /// Adds the columns of another file, so that none is silently left out.

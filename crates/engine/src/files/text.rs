@@ -1,162 +1,139 @@
-//! What CSV and JSON files share: opening them, guessing types, and streaming their rows.
+//! What the text formats share: a file as records of cells, and many files as a relation.
 
 use std::fmt::Debug;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{Schema, SchemaRef};
-use chrono::{NaiveDate, Utc};
 use datafusion::catalog::streaming::StreamingTable;
-use datafusion::common::{Column, ScalarValue};
-use datafusion::datasource::provider_as_source;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder, lit};
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::PartitionStream;
-use flate2::bufread::MultiGzDecoder;
+use itertools::Itertools;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
-use rowmark_table::{Error, Field, Result, Storage, Type, is_remote, repeat_value};
+use rowmark_table::{Error, Field, Result, Type, repeat_value};
 
+use super::decoding::TextFile;
+use super::destination::Expected;
 use super::listing::{Listed, ListedFile};
-use super::objects::ObjectReader;
+use super::options::Conventions;
+use super::survey::{Layout, survey};
+use super::typing::{BadRow, portions};
 use crate::arrays::batch_of;
 use crate::run::Run;
 
-pub(super) const BATCH_ROWS: usize = 8192;
+pub(super) type Format = Arc<dyn TextFormat>;
 
-pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>>>;
+/// Takes a record's line, the index of a column and its text there, for each that is not NULL.
+pub(super) type Cell<'a> = dyn FnMut(u64, usize, &str) + 'a;
 
-/// Both methods block.
-pub(super) trait TextFormat: Debug + Send + Sync + 'static {
-    /// Whether rows are read as strings, to be cast to their columns' types as SQL would.
-    const READS_STRINGS: bool;
+/// All methods block.
+pub(super) trait TextFormat: Debug + Send + Sync {
+    fn records<'a>(&'a self, file: &'a TextFile) -> Result<Box<dyn Records + 'a>>;
 
-    /// The columns that hold every row of every file.
-    fn infer(&self, files: &[TextFile]) -> Result<Vec<Field>>;
+    /// The types of the columns, where the format has types. Otherwise their text decides.
+    fn types(&self, _files: &[Arc<TextFile>]) -> Result<Option<Vec<Field>>> {
+        Ok(None)
+    }
 
-    fn read(&self, file: &TextFile, schema: &SchemaRef) -> Result<Batches>;
-}
+    /// Whether a header names the columns. Otherwise each record names its own.
+    fn is_tabular(&self) -> bool {
+        false
+    }
 
-#[derive(Debug)]
-pub(super) struct TextFile {
-    listed: ListedFile,
-    storage: Arc<dyn Storage>,
-}
-
-impl TextFile {
-    pub(super) fn path(&self) -> &str {
-        &self.listed.path
+    fn has_binary_as_base64(&self) -> bool {
+        false
     }
 }
 
-pub(super) async fn relation<F: TextFormat>(
+pub(super) trait Records {
+    /// Gives the next record to `cell`, and returns its line. A bad one gives no cells.
+    fn next(&mut self, cell: &mut Cell<'_>) -> Result<Option<Result<u64, BadRow>>>;
+
+    /// Of the columns so far. `None` is a column that a header leaves without a name.
+    fn names(&self) -> Vec<Option<String>>;
+
+    /// The type that the records so far have given a column.
+    fn declared_type(&self, _column: usize) -> Option<Type> {
+        None
+    }
+
+    fn delimiter(&self) -> Option<u8> {
+        None
+    }
+}
+
+impl TextFile {
+    pub(super) fn of(run: &Run<'_>, listed: ListedFile, conventions: Conventions) -> Self {
+        let (storage, name) = (run.env.storage.clone(), listed.path.as_str().into());
+        Self { listed, storage, encoding: conventions.encoding, name, line_offset: 0 }
+    }
+}
+
+pub(super) async fn relation(
     run: &Run<'_>,
-    format: F,
+    format: Format,
+    conventions: Conventions,
+    expected: Expected,
     listed: Listed,
 ) -> Result<Relation> {
-    let file = |listed| TextFile { listed, storage: run.env.storage.clone() };
-    let files: Arc<[TextFile]> = listed.files.into_iter().map(file).collect();
-    let format = Arc::new(format);
-    let infer = {
-        let (format, files) = (format.clone(), files.clone());
-        move || format.infer(&files)
-    };
-    let own = tokio::task::spawn_blocking(infer).await.map_err(Error::internal)??;
-    let as_read = |field: &Field| {
-        if F::READS_STRINGS { Field::new(0, &field.name, Type::String) } else { field.clone() }
-    };
-    let read: Vec<Field> =
-        own.iter().map(as_read).chain(listed.folder_columns.iter().cloned()).collect();
-    let schema = Arc::new(Schema::new(run.flavor().fields(&read)));
+    let file = |listed| Arc::new(TextFile::of(run, listed, conventions));
+    let files = listed.files.into_iter().map(file).collect_vec();
+    let first = files[0].name.clone();
+    let survey = move || survey(&format, &files, conventions, &expected);
+    let (own, layouts) = tokio::task::spawn_blocking(survey).await.map_err(Error::internal)??;
+    if own.is_empty() {
+        return Err(Error::invalid(format!("{first} is empty, so it has no columns")));
+    }
+    let fields = [&own[..], &listed.folder_columns].concat();
+    let schema = Arc::new(Schema::new(run.flavor().fields(&fields)));
+    let (own, layouts): (Arc<[Field]>, Arc<[Layout]>) = (own.into(), layouts.into());
 
-    let per_task = files.len().div_ceil(run.state.config().target_partitions());
+    let per_task = layouts.len().div_ceil(run.state.config().target_partitions());
     let task = |first: usize| -> Arc<dyn PartitionStream> {
-        let range = first..files.len().min(first + per_task);
+        let range = first..layouts.len().min(first + per_task);
         Arc::new(Task {
-            format: format.clone(),
-            files: files.clone(),
+            fields: own.clone(),
+            layouts: layouts.clone(),
             range,
             schema: schema.clone(),
         })
     };
-    let table = StreamingTable::try_new(
-        schema.clone(),
-        (0..files.len()).step_by(per_task).map(task).collect(),
-    );
-    let scan = table.and_then(|table| {
-        LogicalPlanBuilder::scan("files", provider_as_source(Arc::new(table)), None)
-    });
-    let scan = scan.map_err(|error| from_datafusion(error).context(files[0].path()))?;
-
-    let typed = |field: &Field| {
-        if field.data_type == Type::Void {
-            return Ok(lit(ScalarValue::Null).alias(&field.name));
-        }
-        let column = Expr::Column(Column::new(Some("files"), &field.name));
-        Ok(run.planner().cast(column, scan.schema(), &field.data_type)?.alias(&field.name))
-    };
-    let columns =
-        own.iter().chain(&listed.folder_columns).map(typed).collect::<Result<Vec<_>>>()?;
-    scan.project(columns)
-        .and_then(LogicalPlanBuilder::build)
-        .map(Relation::Plan)
-        .map_err(from_datafusion)
-}
-
-/// The text of a UTF-8 file, which may be gzipped or start with a byte-order mark.
-pub(super) fn open(file: &TextFile) -> Result<impl BufRead + use<>> {
-    let path = file.path();
-    let unreadable = |error| Error::unavailable(format!("cannot read {path}: {error}"));
-    let mut file = BufReader::<Box<dyn Read>>::new(if is_remote(path) {
-        Box::new(ObjectReader::new(file.storage.clone(), path, file.listed.size))
-    } else {
-        Box::new(File::open(path).map_err(unreadable)?)
-    });
-    let is_gzip = file.fill_buf().map_err(unreadable)?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> =
-        if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let mut text = BufReader::with_capacity(64 << 10, bytes);
-    match text.fill_buf().map_err(unreadable)? {
-        [0xef, 0xbb, 0xbf, ..] => text.consume(3),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..] => {
-            return Err(Error::invalid(format!("{path} is UTF-16, or not text at all"))
-                .with_hint("save the file as UTF-8"));
-        }
-        _ => {}
+    let tasks = (0..layouts.len()).step_by(per_task).map(task).collect();
+    if let Some(name) = fields.iter().map(|field| &field.name).duplicates().next() {
+        return Err(Error::invalid(format!(
+            "{first} and its folder both have the column `{name}`"
+        )));
     }
-    Ok(text)
+    let provider = StreamingTable::try_new(schema.clone(), tasks).map_err(from_datafusion)?;
+    Ok(Relation::Table { provider: Arc::new(provider), hidden: 0 })
 }
 
-#[derive(Debug)]
-struct Task<F> {
-    format: Arc<F>,
-    files: Arc<[TextFile]>,
-    range: std::ops::Range<usize>,
+#[derive(Clone, Debug)]
+struct Task {
+    /// The files' own.
+    fields: Arc<[Field]>,
+    layouts: Arc<[Layout]>,
+    range: Range<usize>,
     /// The files' own columns, then the folders'.
     schema: SchemaRef,
 }
 
-impl<F: TextFormat> PartitionStream for Task<F> {
+impl PartitionStream for Task {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
     fn execute(&self, _context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut stream = RecordBatchReceiverStream::builder(self.schema.clone(), 2);
-        let (format, files, range, schema) =
-            (self.format.clone(), self.files.clone(), self.range.clone(), self.schema.clone());
-        let sender = stream.tx();
+        let (Self { fields, layouts, range, schema }, sender) = (self.clone(), stream.tx());
         let send_all = move || {
-            for file in &files[range] {
-                let (own, of_folders) = schema
-                    .fields()
-                    .split_at(schema.fields().len() - file.listed.folder_values.len());
-                for batch in format.read(file, &Arc::new(Schema::new(own)))? {
-                    let (_, mut columns, rows) = batch?.into_parts();
-                    for (value, field) in file.listed.folder_values.iter().zip(of_folders) {
+            let (own, of_folders) = schema.fields().split_at(fields.len());
+            let own = Arc::new(Schema::new(own));
+            for layout in &layouts[range] {
+                for portion in portions(layout, &fields, &own)? {
+                    let (_, mut columns, rows) = portion?.good_rows()?.into_parts();
+                    for (value, field) in layout.file.listed.folder_values.iter().zip(of_folders) {
                         columns.push(repeat_value(value.as_ref(), field.data_type(), rows)?);
                     }
                     if sender.blocking_send(Ok(batch_of(&schema, columns, rows)?)).is_err() {
@@ -168,70 +145,5 @@ impl<F: TextFormat> PartitionStream for Task<F> {
         };
         stream.spawn_blocking(move || send_all().map_err(to_datafusion));
         stream.build()
-    }
-}
-
-/// The narrowest type that holds some texts without changing what they say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Guess {
-    Nothing,
-    Int,
-    Long,
-    Double,
-    Boolean,
-    Date,
-    Timestamp,
-    String,
-}
-
-impl Guess {
-    #[must_use]
-    pub(super) fn widened_by(self, text: &str) -> Self {
-        if self == Self::String {
-            return self;
-        }
-        let other = Self::of(text.trim());
-        match (self.min(other), self.max(other)) {
-            (Self::Nothing, wider) | (Self::Date, wider @ Self::Timestamp) => wider,
-            (narrower, wider) if narrower == wider || wider <= Self::Double => wider,
-            _ => Self::String,
-        }
-    }
-
-    pub(super) fn data_type(self) -> Type {
-        match self {
-            Self::Int => Type::Int,
-            Self::Long => Type::Long,
-            Self::Double => Type::Double,
-            Self::Boolean => Type::Boolean,
-            Self::Date => Type::Date,
-            Self::Timestamp => Type::TIMESTAMP,
-            Self::Nothing | Self::String => Type::String,
-        }
-    }
-
-    fn of(text: &str) -> Self {
-        let digits = text.strip_prefix('-').unwrap_or(text);
-        // `007` and `+49...` are codes, which a number would spoil.
-        let is_code = matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
-        let is_whole = digits.bytes().all(|byte| byte.is_ascii_digit());
-        match text.len() {
-            _ if is_whole && !is_code && text.parse::<i32>().is_ok() => Self::Int,
-            _ if is_whole && !is_code && text.parse::<i64>().is_ok() => Self::Long,
-            _ if !is_whole
-                && !is_code
-                && text.parse::<f64>().is_ok_and(|f| f.is_finite() || text == "NaN") =>
-            {
-                Self::Double
-            }
-            _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => {
-                Self::Boolean
-            }
-            10 if text.parse::<NaiveDate>().is_ok() => Self::Date,
-            19.. if text.as_bytes()[13] == b':' && string_to_datetime(&Utc, text).is_ok() => {
-                Self::Timestamp
-            }
-            _ => Self::String,
-        }
     }
 }

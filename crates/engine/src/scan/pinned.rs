@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowmark_table::{
-    ArrowFlavor, Environment, Error, Filter, LiveFile, MappedField, Match, Reads, Result, ScanPlan,
-    Snapshot, TableInfo, UTC,
+    ArrowFlavor, Environment, Error, Field, Filter, LiveFile, MappedField, Match, Reads, Result,
+    ScanPlan, Snapshot, TableInfo, UTC,
 };
 
 use super::naming::Naming;
@@ -15,9 +15,11 @@ use crate::Progress;
 #[derive(Debug)]
 pub(crate) struct Pinned {
     listing: Listing,
-    pub(super) env: Environment,
-    pub(super) flavor: ArrowFlavor,
+    pub(crate) env: Environment,
+    pub(crate) flavor: ArrowFlavor,
     pub(super) progress: Arc<Progress>,
+    /// A column beside the table's own, which files have by its name alone.
+    unnumbered: Option<Field>,
     log: Mutex<Log>,
 }
 
@@ -59,7 +61,24 @@ impl Pinned {
         flavor: ArrowFlavor,
         progress: Arc<Progress>,
     ) -> Arc<Self> {
-        Arc::new(Self { listing, env, flavor, progress, log: Mutex::default() })
+        Arc::new(Self { listing, env, flavor, progress, unnumbered: None, log: Mutex::default() })
+    }
+
+    /// For reading files that are not the table's present ones, as `info` describes its rows.
+    pub(crate) fn beside(
+        &self,
+        info: TableInfo,
+        files: Vec<LiveFile>,
+        unnumbered: Option<Field>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            listing: Listing::Plain { info: Box::new(info), files },
+            env: self.env.clone(),
+            flavor: self.flavor.clone(),
+            progress: self.progress.clone(),
+            unnumbered,
+            log: Mutex::default(),
+        })
     }
 
     pub(crate) fn info(&self) -> &TableInfo {
@@ -161,13 +180,13 @@ impl Pinned {
         FileCounts { read, skipped: log.live_files.unwrap_or_default().saturating_sub(read) }
     }
 
-    pub(super) fn naming(&self) -> Naming {
+    pub(crate) fn naming(&self) -> Naming {
         let info = self.info();
         let lineage = info.row_lineage.iter().flat_map(|it| [&it.row_id, &it.last_updated]);
         Naming {
             mapping: info.name_mapping.clone(),
             ignore_ids: info.ignores_field_ids,
-            unnumbered: lineage.map(MappedField::from).collect(),
+            unnumbered: lineage.chain(&self.unnumbered).map(MappedField::from).collect(),
             converts_calendars: info.converts_calendars,
         }
     }

@@ -92,7 +92,8 @@ impl DataFileWriter {
         let parquet =
             SerializedFileWriter::new(Vec::new(), schema, properties).map_err(Error::internal)?;
         let (folder, name) = (partition_folder(partition), spec.ids.uuid());
-        let path = format!("{}/{folder}{name}{}", spec.layout.folder, DataFile::SUFFIX);
+        let (root, prefix) = (&spec.layout.folder, &spec.layout.name_prefix);
+        let path = format!("{root}/{folder}{prefix}{name}{}", DataFile::SUFFIX);
         let upload = spec.storage.create(&path).await?;
         Ok(Self {
             path,

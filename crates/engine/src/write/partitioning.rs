@@ -104,18 +104,20 @@ pub(super) fn find_column(
 /// `name=value/` for each field. The folder is only for people, since metadata holds the values:
 /// so awkward characters are replaced rather than escaped, and no engine has anything to decode.
 pub(super) fn partition_folder(partition: &Partition) -> String {
-    let plain = |text: &str| -> String {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-        text.chars().take(MAX_FOLDER_PART).map(|c| if is_plain(c) { c } else { '_' }).collect()
-    };
     let folder = |(field, value): (&PartitionField, Option<&Value>)| {
         let text = value.and_then(|value| readable(field, value));
-        let name = plain(&field.name);
+        let name = folder_spelling(&field.name);
         // Engines take a folder that starts with one of these for hidden, and never clean it.
         let visible = if name.starts_with(['_', '.']) { "p" } else { "" };
-        format!("{visible}{name}={}/", plain(text.as_deref().unwrap_or("null")))
+        format!("{visible}{name}={}/", folder_spelling(text.as_deref().unwrap_or("null")))
     };
     partition.fields().filter(|(field, _)| field.transform != Transform::Void).map(folder).collect()
+}
+
+/// How our folders spell a partition field's name or value.
+pub fn folder_spelling(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    text.chars().take(MAX_FOLDER_PART).map(|c| if is_plain(c) { c } else { '_' }).collect()
 }
 
 fn readable(field: &PartitionField, value: &Value) -> Option<String> {

@@ -44,9 +44,14 @@ pub(super) fn apply(retention: &Retention, context: &Context) -> Result<TableMet
     metadata.refs.retain(|name, reference| {
         let max_age_ms = reference.max_ref_age_ms.unwrap_or(policy.max_reference_age_ms);
         let is_young = |it: &&StoredSnapshot| now_ms.saturating_sub(it.timestamp_ms) <= max_age_ms;
-        name == MAIN_BRANCH || snapshots.get(&reference.snapshot_id).is_some_and(is_young)
+        retention.is_exact
+            || name == MAIN_BRANCH
+            || snapshots.get(&reference.snapshot_id).is_some_and(is_young)
     });
-    let mut kept = retained(&metadata, &snapshots, retention, &policy, now_ms);
+    let mut kept = match retention.is_exact {
+        true => snapshots.keys().copied().collect(),
+        false => retained(&metadata, &snapshots, retention, &policy, now_ms),
+    };
     for id in &retention.versions {
         check_unreferenced(*id, &metadata, &context.name)?;
         kept.remove(id);

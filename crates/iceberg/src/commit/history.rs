@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::manifest::{
     Blob, Content, Entry, Manifest, ManifestFile, ManifestList, manifests_of, read_manifests,
 };
-use crate::metadata::TableMetadata;
+use crate::metadata::{BOOKMARK, TableMetadata};
 
 /// Properties that change what a statement reads or writes.
 const DEFINING_PREFIXES: [&str; 4] = ["write.", "rowmark.", "schema.", "encryption."];
@@ -118,6 +118,7 @@ async fn difference(base: &Arc<Context>, head: &Arc<Context>) -> Result<Winners>
     let (before, after) =
         futures::try_join!(read_manifests(&gone, base), read_manifests(&new, head))?;
     let mut winners = compare(&before, &after);
+    winners.moved_bookmark = base.metadata.bookmark() != head.metadata.bookmark();
     winners.rewrote_data = rewrote_data(base, head);
     winners.lost_manifests = gone.iter().map(|manifest| manifest.path.clone()).collect();
     Ok(winners)
@@ -136,6 +137,7 @@ fn same_definition(base: &TableMetadata, head: &TableMetadata) -> bool {
     fn definition(metadata: &TableMetadata) -> impl PartialEq {
         let mut properties = metadata.properties.clone();
         properties.retain(|key, _| DEFINING_PREFIXES.iter().any(|prefix| key.starts_with(prefix)));
+        properties.remove(BOOKMARK);
         let identity = (&metadata.table_uuid, &metadata.location, metadata.format_version);
         let TableMetadata { current_schema_id, default_spec_id, default_sort_order_id, .. } =
             metadata;

@@ -123,6 +123,20 @@ impl Manifests {
         Ok(())
     }
 
+    /// Takes in the manifests that list a file as deleted, which keep its bounds and partition.
+    pub async fn drop_deleted_entries(&mut self) -> Result<()> {
+        let manifests = read_manifests(&self.kept, &self.context).await?;
+        for (file, manifest) in std::mem::take(&mut self.kept).into_iter().zip(manifests) {
+            if manifest.live().count() == manifest.entries.len() {
+                self.kept.push(file);
+            } else {
+                let entries = self.rewritten.entry(Group::of(&file)).or_default();
+                entries.splice(..0, manifest.live().map(Entry::carried));
+            }
+        }
+        Ok(())
+    }
+
     /// Where a group that is being written has too many small manifests, takes them all in.
     pub async fn merge(&mut self, settings: &CommitSettings) -> Result<()> {
         let Some(limit) = settings.merge_count else { return Ok(()) };

@@ -1,12 +1,13 @@
 //! Puffin files of deletion vectors.
 
 use rowmark_table::{Environment, Error, Result, RowSet};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::manifest::Blob;
 use crate::reserved::ROW_POSITION_ID;
 
 const MAGIC: &[u8] = b"PFA1";
+const TARGET_KEY: &str = "referenced-data-file";
 const NO_FLAGS: [u8; 4] = [0; 4];
 /// The footer's length, the flags and the magic.
 const TAIL_BYTES: u64 = 12;
@@ -29,7 +30,7 @@ pub(super) fn encode<'a>(
             "offset": blob.offset,
             "length": blob.length,
             "properties": {
-                "referenced-data-file": data_file,
+                TARGET_KEY: data_file,
                 "cardinality": rows.len().to_string(),
             },
         }));
@@ -51,7 +52,21 @@ pub(crate) async fn blob_bytes(path: &str, size: u64, env: &Environment) -> Resu
     Ok(puffin_blob_bytes(&tail, size))
 }
 
-/// The same, given the end of the file.
+/// The data files that a file's footer names.
+pub(crate) async fn referenced_files(path: &str, env: &Environment) -> Result<Vec<String>> {
+    let size = env.storage.size(path).await?;
+    let start = blob_bytes(path, size, env).await?.saturating_add(2 * MAGIC.len() as u64);
+    let range = start..size.saturating_sub(TAIL_BYTES);
+    if range.is_empty() {
+        return Ok(Vec::new());
+    }
+    let footer = env.storage.read_ranges(path, &[range]).await?.concat();
+    let footer: Value = serde_json::from_slice(&footer).map_err(|it| Error::corrupt(path, it))?;
+    let blobs = footer["blobs"].as_array().into_iter().flatten();
+    Ok(blobs.filter_map(|it| Some(it["properties"][TARGET_KEY].as_str()?.to_owned())).collect())
+}
+
+/// Like [`blob_bytes`], given the end of the file.
 pub fn puffin_blob_bytes(end: &[u8], size: u64) -> u64 {
     let tail = &end[end.len().saturating_sub(TAIL_BYTES as usize)..];
     // DuckDB 1.5.3 wrote vectors with nothing around them.

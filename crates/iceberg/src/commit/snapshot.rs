@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rowmark_table::{Change, DeleteTally, Error, Result};
+use rowmark_table::{Change, DeleteTally, Error, Operation, Result};
 use uuid::Uuid;
 
 use super::manifests::{Group, Manifests};
@@ -56,6 +56,9 @@ impl NewSnapshot {
         }
         if change.operation.rewrites_data() {
             manifests.drop_dangling(change).await?;
+        }
+        if change.operation == Operation::Scrub {
+            manifests.drop_deleted_entries().await?;
         }
         manifests.merge(settings).await?;
 

@@ -106,7 +106,7 @@ pub(super) fn tally<'a>(entries: impl Iterator<Item = &'a Entry>) -> DeleteTally
 fn label(added: &[&Entry], removed: &[&Entry]) -> &'static str {
     let data_files = added.iter().filter(|entry| entry.file.content == Content::Data).count();
     match data_files {
-        0 => "delete",
+        0 if added.len() + removed.len() > 0 => "delete",
         all if all == added.len() && removed.is_empty() => "append",
         _ => "overwrite",
     }

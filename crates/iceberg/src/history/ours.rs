@@ -19,7 +19,7 @@ const FIGURES_KEY: &str = "rowmark.metrics";
 const INSERT: &str = "insert";
 
 /// The stored word, the kind of change, and Delta's operation and mode.
-const STATEMENTS: [(&str, Operation, &str, Option<&str>); 12] = [
+const STATEMENTS: [(&str, Operation, &str, Option<&str>); 13] = [
     ("create", Operation::Define, "CREATE TABLE AS SELECT", None),
     ("replace", Operation::Define, "CREATE OR REPLACE TABLE AS SELECT", None),
     (INSERT, Operation::Insert, "WRITE", Some("Append")),
@@ -32,6 +32,7 @@ const STATEMENTS: [(&str, Operation, &str, Option<&str>); 12] = [
     ("rewrite-positions", Operation::RewritePositions, "REWRITE POSITION DELETES", None),
     ("resolve-keys", Operation::ResolveKeys, "REWRITE EQUALITY DELETES", None),
     ("rewrite-manifests", Operation::RewriteManifests, "REWRITE MANIFESTS", None),
+    ("scrub", Operation::Scrub, "SCRUB", None),
 ];
 
 /// A number that each kind of statement may report under a name of its own.
@@ -115,6 +116,7 @@ impl Figure {
 
 /// Completes a summary that has its standard counters.
 pub(crate) fn record(change: &Change, is_new_table: bool, snapshot: &mut StoredSnapshot) {
+    snapshot.summary.extend(change.audit.to_notes().map(|(key, text)| (key, text.into())));
     let mut words = STATEMENTS.iter().filter(|it| it.1 == change.operation).map(|it| it.0);
     let Some(word) = (if is_new_table { words.next() } else { words.next_back() }) else { return };
     let metrics = change.metrics();

@@ -101,6 +101,40 @@ async fn describe(recorded: &str, snapshot_id: i64, context: &Context) -> Result
     })
 }
 
+/// An Avro file that was found by itself.
+pub(crate) enum Loose {
+    /// The paths of its manifests.
+    List(Vec<String>),
+    /// Nothing that the entries would inherit is filled in.
+    Manifest(Vec<Entry>),
+}
+
+/// `None` if the file is neither a manifest nor a list of them.
+pub(crate) async fn read_loose(location: &str, context: &Arc<Context>) -> Result<Option<Loose>> {
+    let content = context.env.storage.read(location).await?;
+    let container = Container::open(content, location, &context.env).await?;
+    let (schema, name) = (container.property("avro.schema").unwrap_or_default(), location.into());
+    if schema.contains("\"manifest_path\"") {
+        let paths = container.read(|manifest| list::read(manifest, &name).map(|it| it.path));
+        return Ok(Some(Loose::List(paths.map_err(|fault| Error::corrupt(location, fault))?)));
+    }
+    if !schema.contains("\"data_file\"") {
+        return Ok(None);
+    }
+    let spec_id = container.property("partition-spec-id").and_then(|id| id.parse().ok());
+    let (context, workers) = (context.clone(), context.env.workers);
+    let read = move || {
+        let as_one_of = |holds_deletes| {
+            let spec_id = spec_id.unwrap_or_default();
+            let file = ManifestFile { spec_id, holds_deletes, ..ManifestFile::default() };
+            decode(&container, &name, &file, &context)
+        };
+        // Some writers label a manifest of deletes as one of data.
+        as_one_of(false).or_else(|error| as_one_of(true).map_err(|_| error))
+    };
+    Ok(Some(Loose::Manifest(workers.run(read).await?.entries)))
+}
+
 /// Reads several manifests at once, and returns them in the order given.
 pub(crate) async fn read_manifests(
     files: &[Arc<ManifestFile>],

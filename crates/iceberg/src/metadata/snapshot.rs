@@ -59,6 +59,11 @@ impl StoredSnapshot {
         self.summary.get(key)?.as_str()
     }
 
+    /// The summary's keys with their texts.
+    pub fn notes(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.summary.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+    }
+
     /// A number in the summary.
     pub fn counter(&self, key: &str) -> Option<u64> {
         self.text(key)?.parse().ok()

@@ -24,6 +24,7 @@ async fn a_table_without_properties_has_sparks_defaults() {
         let expected = FileLayout {
             columns: StoredColumns::default(),
             folder: format!("{}/data", lake.location()),
+            name_prefix: String::new(),
             target_file_bytes: 512 << 20,
             row_group_bytes: 128 << 20,
             page_bytes: 1 << 20,

@@ -31,6 +31,9 @@ struct Watch<'a> {
 impl Cleaner<'_> {
     pub(super) async fn delete(&self, job: &Job, plan: Plan) -> Result<Vec<NamedFile>> {
         let (total, bytes) = (plan.files.len(), plan.files.iter().map(|it| it.size).sum());
+        let log = plan.files.iter().filter(|it| it.file.role == FileRole::Log);
+        let log = log.map(|it| it.file.location.clone()).collect_vec();
+        self.archive(&plan.head, &plan.head.snapshot.commits_in_log(&log).await?).await?;
         let vacuum = job.vacuum.filter(|_| total > 0);
         if let Some(vacuum) = vacuum {
             let (retain_ms, checks_retention) = (vacuum.retain_ms, self.checks_retention);

@@ -19,7 +19,8 @@ impl Head {
     /// A table that we cannot write to may have files that we know nothing of.
     pub fn of(snapshot: Arc<dyn Snapshot>) -> Result<Self> {
         let retry = snapshot.write_rules()?.retry;
-        Ok(Self { rules: snapshot.cleaning_rules()?, snapshot, retry })
+        let rules = snapshot.cleaning_rules()?;
+        rules.refusal.clone().map_or(Ok(Self { rules, snapshot, retry }), Err)
     }
 
     /// The head now, unless what was decided on this one no longer holds.

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use rowmark_table::{Error, FileRole, NamedFile, Normal, Result, Spellings, Stored, StoredKind};
 
-use super::needed::{Needed, name_of};
+use super::inventory::{Bounds, Inventory};
+use super::needed::Needed;
 use super::plan::{Doomed, Job};
 use super::{Cleaner, OnMismatch, OrphanSearch};
 
@@ -18,15 +19,6 @@ pub(super) struct Listing {
     on_mismatch: OnMismatch,
 }
 
-/// The parts of a folder that are not the table's to clean.
-struct Bounds<'a> {
-    root: &'a Normal,
-    visible_prefixes: &'a [String],
-    metadata_folders: &'a [Normal],
-    /// Relative to the root.
-    foreign_folders: HashSet<&'a str>,
-}
-
 impl Cleaner<'_> {
     pub(super) async fn list(&self, job: &Job) -> Result<Option<Listing>> {
         let Some(search) = &job.orphans else { return Ok(None) };
@@ -34,51 +26,22 @@ impl Cleaner<'_> {
         let (spelt_root, root, searched) = locate(job, search).await?;
 
         // All of the root, since what shows a folder to be another table's can lie above `searched`.
-        let stored = self.env.storage.walk(spelt_root).await?;
-        let normals = spellings.files(locations(stored.iter())).await?;
+        let Inventory { files, metadata_files } =
+            self.walk(table, rules, spelt_root, &root, spellings).await?;
+        let link_targets = link_targets(&files, spellings).await?;
         let metadata_folders = spellings.folders(rules.metadata_folders.clone()).await?;
-        let warehouse = spellings.folders(vec![self.warehouse.to_owned()]).await?;
-        let others = self.folders_of_others.iter().map(|(_, folder)| folder.clone());
-        let others = spellings.folders(others.collect()).await?;
-        let link_targets = link_targets(&stored, spellings).await?;
-
-        let mut bounds = Bounds {
+        let bounds = Bounds {
             root: &root,
             visible_prefixes: &rules.visible_prefixes,
             metadata_folders: &metadata_folders,
-            foreign_folders: warehouse
-                .iter()
-                .chain(&others)
-                .filter_map(|it| it.below(&root))
-                .collect(),
         };
-        if warehouse.contains(&root) {
-            return Err(shared(table, spelt_root, "it is the warehouse"));
-        }
-        if let Some(index) = others.iter().position(|it| *it == root) {
-            let cause = format!("the table {} writes to it too", self.folders_of_others[index].0);
-            return Err(shared(table, spelt_root, &cause));
-        }
-        let mut metadata_files = Vec::new();
-        for (file, normal) in stored.iter().zip(&normals) {
-            match normal.below(&root).and_then(|path| table_folder(path, file.kind)) {
-                _ if bounds.is_metadata(normal) => metadata_files.push(file.location.clone()),
-                Some("") => {
-                    let cause = format!("{} belongs to another table", file.location);
-                    return Err(shared(table, spelt_root, &cause));
-                }
-                folder => bounds.foreign_folders.extend(folder),
-            }
-        }
-
-        let is_candidate = |(stored, normal): &(&Stored, &Normal)| {
+        let is_candidate = |(stored, normal): &(Stored, Normal)| {
             stored.modified_ms.zip(search.older_than_ms).is_some_and(|(time, limit)| time < limit)
                 && normal.is_within(&searched)
                 && !link_targets.contains(normal)
                 && bounds.allow(normal)
         };
-        let candidates = stored.iter().zip(&normals).filter(is_candidate);
-        let candidates = candidates.map(|(it, normal)| (it.clone(), normal.clone())).collect();
+        let candidates = files.into_iter().filter(is_candidate).collect();
         let on_mismatch = search.on_mismatch;
         Ok(Some(Listing { root: root.clone(), candidates, metadata_files, on_mismatch }))
     }
@@ -124,34 +87,6 @@ impl Listing {
     }
 }
 
-impl Bounds<'_> {
-    /// Whether it is one of the table's metadata folders, or part of one. A visible folder within
-    /// one is not: it may be anything.
-    fn is_metadata(&self, file: &Normal) -> bool {
-        self.metadata_folders.iter().any(|folder| match file.below(folder) {
-            Some(path) => !path.contains('/') || self.is_hidden(folder.as_str()),
-            None => file == folder,
-        })
-    }
-
-    fn allow(&self, file: &Normal) -> bool {
-        let Some(path) = file.below(self.root) else { return false };
-        let name = name_of(path);
-        // What a writer that crashed was about to publish.
-        if name.starts_with('.') && name.ends_with(".tmp") && self.is_metadata(file) {
-            return true;
-        }
-        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
-        !folders.any(|it| self.is_hidden(it) || self.foreign_folders.contains(it))
-    }
-
-    /// By its last part.
-    fn is_hidden(&self, path: &str) -> bool {
-        let name = name_of(path);
-        name.starts_with(['_', '.']) && !self.visible_prefixes.iter().any(|it| name.starts_with(it))
-    }
-}
-
 /// The table's folder to list, as it is spelt and as it is compared, and the part to search.
 async fn locate<'a>(job: &'a Job, search: &OrphanSearch) -> Result<(&'a str, Normal, Normal)> {
     let ((location, own), spelt) = (job.folders().await?, &job.first.rules.folders);
@@ -169,28 +104,14 @@ async fn locate<'a>(job: &'a Job, search: &OrphanSearch) -> Result<(&'a str, Nor
 }
 
 /// A file that the table names may be a link to one that it does not.
-async fn link_targets(stored: &[Stored], spellings: &Spellings) -> Result<HashSet<Normal>> {
-    let links = locations(stored.iter().filter(|it| it.kind == StoredKind::Link));
+async fn link_targets(
+    files: &[(Stored, Normal)],
+    spellings: &Spellings,
+) -> Result<HashSet<Normal>> {
+    let links = locations(files.iter().map(|(it, _)| it).filter(|it| it.kind == StoredKind::Link));
     Ok(spellings.folders(links).await?.into_iter().collect())
-}
-
-/// The folder of the table, of any format, whose metadata `path` looks like.
-fn table_folder(path: &str, kind: StoredKind) -> Option<&str> {
-    let (holder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let (above, holder_name) = holder.rsplit_once('/').unwrap_or(("", holder));
-    let is_metadata = name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz");
-    // A partition's folder can have any name.
-    if is_metadata && kind != StoredKind::Folder {
-        return Some(if holder_name == "metadata" { above } else { holder });
-    }
-    (name == "_delta_log").then_some(holder).or((holder_name == "_delta_log").then_some(above))
 }
 
 fn locations<'a>(stored: impl Iterator<Item = &'a Stored>) -> Vec<String> {
     stored.map(|it| it.location.clone()).collect()
-}
-
-fn shared(table: &str, folder: &str, cause: &str) -> Error {
-    Error::invalid(format!("cannot look for orphans of {table} in {folder}: {cause}"))
-        .with_hint("expire_snapshots and VACUUM LITE delete only files that the table itself names")
 }

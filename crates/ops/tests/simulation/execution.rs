@@ -52,7 +52,13 @@ impl Execution {
         let cleaner = Cleaner {
             table: self.table.as_ref(),
             env: &self.env,
-            context: &Context { resolver, cancel, progress: Arc::default() },
+            context: &Context {
+                resolver,
+                cancel,
+                progress: Arc::default(),
+                audit: Default::default(),
+                keyring: Arc::default(),
+            },
             warehouse: "sim://lake",
             folders_of_others: Vec::new(),
             checks_retention: !matches!(cleanup, Cleanup::ExpireAll),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowmark_engine::Context;
+use rowmark_engine::{Context, Source};
 use rowmark_sql::{CreateView, Name, ViewBody, ast};
 use rowmark_table::{Error, Result};
 
@@ -29,8 +29,9 @@ impl Execution {
                     path.ok_or_else(|| Error::invalid("OPTIONS needs a `path`").at(format.place))?;
                 let files = files(&format.to_string().to_lowercase(), &path, options);
                 let files = files.map_err(|error| error.at(format.place))?;
-                self.source_columns(rowmark_engine::Source::Files(files.clone())).await?;
-                Ok(TemporaryView::Files(files))
+                let source = Source::Files(files);
+                self.source_columns(source.clone()).await?;
+                Ok(TemporaryView::Source(source))
             }
         }
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, IntervalUnit, Schema as ArrowSchema};
-use async_trait::async_trait;
 use itertools::Itertools;
-use rowmark_engine::{Context, Resolver, Source};
+use rowmark_engine::{Context, Source};
 use rowmark_sql::{Describe, Name, Statement};
 use rowmark_table::{AsOf, Error, Field, Result, Schema, TableInfo, Transform, Type};
 
 use super::{dotted, listed_properties};
 use crate::redaction::redacted;
+use crate::scope::Only;
 use crate::session::Execution;
 use crate::{Output, spelling};
 
@@ -91,16 +91,6 @@ impl Execution {
             facts.push(("Properties", if pairs.is_empty() { pairs } else { format!("({pairs})") }));
         }
         Output::strings(FACTS, facts.into_iter().map(|(name, value)| [name.into(), value]))
-    }
-}
-
-/// Gives the same source for any name.
-struct Only(Source);
-
-#[async_trait]
-impl Resolver for Only {
-    async fn resolve(&self, _: &Name) -> Result<Source> {
-        Ok(self.0.clone())
     }
 }
 

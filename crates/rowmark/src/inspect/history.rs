@@ -1,15 +1,10 @@
 //! `DESCRIBE HISTORY` and `DESCRIBE DETAIL`, with Delta Lake's columns for every format.
 
-use std::collections::BTreeMap;
-
-use arrow::array::{Array, ArrayRef, new_empty_array};
-use arrow::compute::concat;
 use itertools::Itertools;
 use rowmark_sql::Name;
-use rowmark_table::{
-    ArrowFlavor, AsOf, CommitRecord, Field, Result, TableInfo, Transform, Type, Value, repeat_value,
-};
+use rowmark_table::{AsOf, CommitRecord, Result, TableInfo, Transform, Type, Value};
 
+use crate::records::{Cell, list, long, map, string, structure, time};
 use crate::redaction::{redacted, redacted_parameters};
 use crate::session::Execution;
 use crate::{Output, spelling};
@@ -20,10 +15,6 @@ const NOTEBOOK: [&str; 1] = ["notebookId"];
 /// The properties that have columns of their own, by how their keys start.
 const PROTOCOL_PROPERTIES: [&str; 3] =
     ["delta.feature.", "delta.minReaderVersion", "delta.minWriterVersion"];
-
-/// A value with its type, which a NULL has too.
-#[derive(Clone)]
-struct Cell(Type, Option<Value>);
 
 impl Execution {
     pub(super) async fn describe_history(
@@ -65,28 +56,6 @@ impl Execution {
         ];
         self.records(&row.clone(), [row])
     }
-
-    /// The columns are those of `model`, so that there may be no rows.
-    fn records<const N: usize>(
-        &self,
-        model: &[(&str, Cell); N],
-        rows: impl IntoIterator<Item = [(&'static str, Cell); N]>,
-    ) -> Result<Output> {
-        let time_zone = self.scope.settings.engine.semantics.time_zone.clone();
-        let flavor = ArrowFlavor::Query { time_zone };
-        let types = model.each_ref().map(|(_, Cell(data_type, _))| flavor.data_type(data_type));
-        let mut columns = types.each_ref().map(|data_type| vec![new_empty_array(data_type)]);
-        for row in rows {
-            for (at, (_, Cell(_, value))) in row.iter().enumerate() {
-                columns[at].push(repeat_value(value.as_ref(), &types[at], 1)?);
-            }
-        }
-        let whole = |parts: &Vec<ArrayRef>| {
-            concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())
-        };
-        let columns: Vec<_> = columns.iter().map(whole).try_collect()?;
-        Output::columns(model.iter().map(|(name, _)| *name).zip(columns))
-    }
 }
 
 fn history_row(commit: &CommitRecord) -> [(&'static str, Cell); 15] {
@@ -120,43 +89,4 @@ fn partition_columns(info: &TableInfo) -> impl Iterator<Item = String> {
 
 fn plain_name(info: &TableInfo, id: i32) -> Option<String> {
     Some(info.schema.path_to(id)?.iter().map(|field| &field.name).join("."))
-}
-
-fn text(text: &str) -> Value {
-    Value::String(text.into())
-}
-
-fn string_field(name: &str) -> Field {
-    Field::new(0, name, Type::String)
-}
-
-fn string(value: Option<&str>) -> Cell {
-    Cell(Type::String, value.map(text))
-}
-
-fn long(value: Option<i64>) -> Cell {
-    Cell(Type::Long, value.map(Value::Int))
-}
-
-fn time(ms: Option<i64>) -> Cell {
-    Cell(Type::TIMESTAMP, ms.and_then(|ms| ms.checked_mul(1000)).map(Value::Int))
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> Cell {
-    let items = items.into_iter().map(|item| Some(Value::String(item))).collect();
-    Cell(Type::List(string_field("element").into()), Some(Value::Sequence(items)))
-}
-
-fn map(entries: Option<&BTreeMap<String, String>>) -> Cell {
-    let value = entries.map(|entries| {
-        Value::Map(entries.iter().map(|(key, value)| (text(key), Some(text(value)))).collect())
-    });
-    Cell(Type::Map { key: string_field("key").into(), value: string_field("value").into() }, value)
-}
-
-fn structure(names: &[&str], fields: Option<&BTreeMap<String, String>>) -> Cell {
-    let value = fields.map(|fields| {
-        Value::Sequence(names.iter().map(|name| fields.get(*name).map(|it| text(it))).collect())
-    });
-    Cell(Type::Struct(names.iter().copied().map(string_field).collect()), value)
 }

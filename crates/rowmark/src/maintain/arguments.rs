@@ -27,6 +27,8 @@ pub(super) enum Kind {
     Timestamp,
     TextMap,
     TextList,
+    /// A list, or one text by itself.
+    Texts,
     NumberList,
 }
 
@@ -62,7 +64,7 @@ impl Kind {
             Self::TextMap => {
                 Type::Map { key: part("key", Type::String), value: part("value", Type::String) }
             }
-            Self::TextList => Type::List(part("element", Type::String)),
+            Self::TextList | Self::Texts => Type::List(part("element", Type::String)),
             Self::NumberList => Type::List(part("element", Type::Long)),
         }
     }
@@ -80,8 +82,9 @@ impl Arguments {
             let place = name.as_ref().map_or_else(|| place_of(value.span()), |name| name.place);
             let Parameter { name, kind, .. } =
                 parameter(procedure, position, name.as_ref()).map_err(|error| error.at(place))?;
-            let value =
-                execution.engine.argument(value, &kind.data_type(), &execution.context).await;
+            let is_alone = matches!((kind, value), (Kind::Texts, ast::Expr::Value(_)));
+            let data_type = if is_alone { Type::String } else { kind.data_type() };
+            let value = execution.engine.argument(value, &data_type, &execution.context).await;
             let value =
                 value.map_err(|it| it.context(format!("the argument `{name}`")).at(place))?;
             if values.insert(*name, value).is_some() {
@@ -158,8 +161,23 @@ impl Arguments {
 
     /// Without its NULLs.
     pub(super) fn texts(&self, name: &str) -> Option<Vec<String>> {
+        if let Some(text) = self.text(name) {
+            return Some(vec![text.to_owned()]);
+        }
         let texts = self.values.get(name)?.as_list_opt::<i32>()?.value(0);
         Some(texts.as_string_view_opt()?.iter().flatten().map(str::to_owned).collect())
+    }
+
+    /// A list of columns, or one text with commas between them.
+    pub(super) fn columns(&self, name: &str) -> Vec<String> {
+        match self.text(name) {
+            Some(text) => text.split(',').map(|column| column.trim().to_owned()).collect(),
+            None => self.texts(name).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn is_true(&self, name: &str) -> bool {
+        self.boolean(name) == Some(true)
     }
 
     pub(super) fn numbers(&self, name: &str) -> Option<Vec<i64>> {

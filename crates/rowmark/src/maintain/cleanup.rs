@@ -70,7 +70,7 @@ impl Execution {
     }
 
     /// Reads the metadata of every other table.
-    async fn orphan_cleaner<'a>(
+    pub(super) async fn orphan_cleaner<'a>(
         &'a self,
         found: &'a Found,
         is_dry_run: bool,
@@ -79,7 +79,7 @@ impl Execution {
         Ok(Cleaner { folders_of_others, ..self.cleaner(found, is_dry_run) })
     }
 
-    fn cleaner<'a>(&'a self, found: &'a Found, is_dry_run: bool) -> Cleaner<'a> {
+    pub(super) fn cleaner<'a>(&'a self, found: &'a Found, is_dry_run: bool) -> Cleaner<'a> {
         Cleaner {
             table: found.table.as_ref(),
             env: &self.scope.env,

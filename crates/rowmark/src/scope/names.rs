@@ -35,7 +35,7 @@ impl Names {
         }
         self.views_read.lock().insert(key.clone());
         Some(match view.as_ref() {
-            TemporaryView::Files(files) => Source::Files(files.clone()),
+            TemporaryView::Source(source) => source.clone(),
             TemporaryView::Query { query, columns, current, reads } => {
                 let scope = Scope { current: current.clone(), ..self.scope.clone() };
                 let names = Self { visible_views: Some(reads.clone()), ..scope.names() };
@@ -62,6 +62,16 @@ impl Names {
                 Ok(Source::Table { id, table })
             }
         }
+    }
+}
+
+/// Takes every name for one source.
+pub(crate) struct Only(pub Source);
+
+#[async_trait]
+impl Resolver for Only {
+    async fn resolve(&self, _: &Name) -> Result<Source> {
+        Ok(self.0.clone())
     }
 }
 

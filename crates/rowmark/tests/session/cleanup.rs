@@ -83,7 +83,7 @@ impl Site {
     }
 
     async fn files(&self) -> BTreeSet<PathBuf> {
-        self.warehouse.files().await.into_iter().map(PathBuf::from).collect()
+        self.warehouse.files_but_audit().await.into_iter().map(PathBuf::from).collect()
     }
 
     async fn count(&self, ending: &str) -> usize {

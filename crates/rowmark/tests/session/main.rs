@@ -5,13 +5,16 @@
 #[macro_use]
 mod configuration;
 
+mod audit;
 mod change_feed;
+mod changes;
 mod cleanup;
 mod damage;
 mod delete_files;
 mod delta;
 mod delta_log;
 mod effort;
+mod erasure;
 mod formats;
 mod history;
 mod iceberg_files;
@@ -29,4 +32,5 @@ mod secrets;
 mod site;
 mod splicing;
 mod sql_files;
+mod streams;
 mod warehouse;

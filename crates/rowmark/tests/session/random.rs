@@ -5,6 +5,7 @@ mod expression;
 mod generate;
 mod lineage;
 mod model;
+mod replay;
 mod splices;
 mod upkeep;
 mod value;
@@ -56,7 +57,7 @@ async fn statements_agree_with_the_model(configuration: Configuration) {
     }
 }
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(range) = std::env::var("ROWMARK_SEEDS") else { return USUAL_SEEDS };
     let (first, end) = range.split_once("..").expect("ROWMARK_SEEDS is a range such as 0..100");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
@@ -106,6 +107,7 @@ impl Run<'_> {
             }
             self.step(&generator.statement(&self.table)).await;
             self.maintain(&mut chores).await;
+            self.replay_changes().await;
 
             let filter = generator.condition(&self.table);
             let expected = self.table.text_of(self.table.rows_where(&filter));

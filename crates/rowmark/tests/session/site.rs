@@ -9,7 +9,7 @@ use rowmark_store::{Options, Stores};
 use rowmark_table::{Environment, Storage};
 use tempfile::TempDir;
 
-use crate::warehouse::{Connection, Warehouse};
+use crate::warehouse::{Connection, SECRET, Warehouse};
 
 /// Those of the built-in catalogs, on which the files rely.
 const TABLE_DEFAULTS: &str = r#"
@@ -114,7 +114,8 @@ impl Site {
         if self.s3.is_none() {
             return self.disk.connect().await;
         }
-        let session = Session::builder(self.disk.path()).config_file(self.config_file());
+        let session =
+            Session::builder(self.disk.path()).config_file(self.config_file()).secret(SECRET);
         Connection(session.open().await.unwrap())
     }
 

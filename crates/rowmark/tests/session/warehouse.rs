@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use rowmark::{Error, Output, Session, WriteReport};
+use rowmark::{Error, Output, Session, SessionBuilder, WriteReport};
 use rowmark_table::{Clock, Environment, Ids, LocalStorage, Storage};
 use tempfile::TempDir;
 
@@ -21,9 +21,11 @@ use crate::configuration::Configuration;
 
 /// 2030-01-01 00:00:00 UTC.
 const START_MS: i64 = 1_893_456_000_000;
+pub const SECRET: &str = "the secret of all tests";
 
 pub struct Warehouse {
     folder: TempDir,
+    inputs: TempDir,
     pub clock: Arc<TestClock>,
     ids: Arc<SeededIds>,
     stamped: Mutex<BTreeSet<String>>,
@@ -43,6 +45,7 @@ impl Warehouse {
     pub fn new() -> Self {
         Self {
             folder: TempDir::new().unwrap(),
+            inputs: TempDir::new().unwrap(),
             clock: Arc::new(TestClock(START_MS.into())),
             ids: Arc::new(SeededIds(Mutex::new(StdRng::seed_from_u64(0)))),
             stamped: Mutex::default(),
@@ -67,9 +70,22 @@ impl Warehouse {
     }
 
     pub async fn connect_through(&self, storage: Arc<dyn Storage>) -> Connection {
+        Connection(self.builder(storage).secret(SECRET).open().await.unwrap())
+    }
+
+    /// Of a session without a secret.
+    pub fn builder(&self, storage: Arc<dyn Storage>) -> SessionBuilder {
         let (clock, ids) = (self.clock.clone(), self.ids.clone());
         let env = Environment { storage, clock, ids, ..Environment::system() };
-        Connection(Session::open_in(self.path(), env).await.unwrap())
+        Session::builder(self.path()).environment(env)
+    }
+
+    /// Writes a file that lies outside the warehouse, and returns its path.
+    pub fn input(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.inputs.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path.to_str().unwrap().to_owned()
     }
 
     /// Every file but the catalog's own. A commit always adds one, so while these stay the same,
@@ -77,6 +93,11 @@ impl Warehouse {
     pub async fn files(&self) -> BTreeSet<String> {
         let files = LocalStorage.list(self.path().to_str().unwrap()).await.unwrap();
         files.into_iter().filter(|file| !file_name(file).starts_with("catalog.db")).collect()
+    }
+
+    /// Without the copies of what expired commits said, which no metadata names.
+    pub async fn files_but_audit(&self) -> BTreeSet<String> {
+        self.files().await.into_iter().filter(|file| !file.contains("/audit/commits/")).collect()
     }
 
     /// Gives the files that are new since the last call the time of the test's clock.
@@ -167,6 +188,17 @@ impl Connection {
         self.run(sql).await.report().expect("a write has a report").clone()
     }
 
+    /// What a statement that runs finds to be wrong.
+    pub async fn failure(&self, sql: &str) -> String {
+        self.run(sql).await.failure().expect(sql).to_owned()
+    }
+
+    /// The error's message has `part` in it, or its hint has.
+    pub async fn assert_refused(&self, sql: &str, part: &str) {
+        let error = self.error(sql).await;
+        assert_has(&format!("{error} {}", error.hint().unwrap_or_default()), part);
+    }
+
     pub async fn error(&self, sql: &str) -> Error {
         self.try_rows(sql).await.expect_err(sql)
     }
@@ -188,6 +220,11 @@ pub fn cells(batches: &[RecordBatch]) -> Vec<Vec<String>> {
         }
     }
     rows
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in: {text}");
 }
 
 pub fn modified_ms(file: &Path) -> i64 {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{JoinType, ScalarValue, TableReference};
 use datafusion::datasource::provider_as_source;
@@ -11,11 +12,11 @@ use rowmark_sql::ast::{self, JoinConstraint, JoinOperator, Spanned, TableFactor}
 use rowmark_sql::{Name, place_of};
 use rowmark_table::AsOf;
 
-use super::Relation;
 use super::explode::Explode;
 use super::expr::place;
 use super::query::Surroundings;
 use super::scope::{Attribute, Rows, Scope, Visibility};
+use super::{Reading, Relation};
 use crate::compare::compare;
 use crate::error::{Result, invalid, unsupported};
 use crate::logic::coalesce;
@@ -108,7 +109,7 @@ impl Surroundings<'_> {
             }
             (None, _) => {
                 let at = version.map_or(Ok(AsOf::Head), |version| self.as_of(version))?;
-                self.open(&qualifier, self.context.relation(name, at)?)?
+                self.open(&qualifier, self.context.relation(name, Reading::At(at))?)?
             }
         };
         Ok(qualified(rows, &qualifier))
@@ -175,9 +176,38 @@ impl Surroundings<'_> {
         });
         match name.to_string().to_lowercase().as_str() {
             "range" => self.range(arguments.try_collect()?),
+            "table_changes" => self.table_changes(arguments.try_collect()?),
             other => Err(unsupported!("the table function `{other}`")),
         }
         .map_err(|error| error.at(name.place))
+    }
+
+    fn table_changes(&self, arguments: Vec<Typed>) -> Result<Rows> {
+        const WITHIN: &str = "table_changes";
+        let mut arguments = arguments.into_iter();
+        let (Some(table), Some(first), last, None) =
+            (arguments.next(), arguments.next(), arguments.next(), arguments.next())
+        else {
+            return Err(invalid!(
+                "{WITHIN} takes a table, a first version or time, and perhaps a last"
+            ));
+        };
+        let table = table.constant_text("the table of table_changes")?;
+        let point = |point: Typed| {
+            let is_version = point.data_type.is_integer()
+                || matches!(point.constant(WITHIN)?, ScalarValue::Utf8View(Some(it)) if it.parse::<i64>().is_ok());
+            let to = if is_version { DataType::Int64 } else { self.context.session.timestamp() };
+            match point.cast(&to)?.constant(WITHIN)? {
+                ScalarValue::Int64(Some(version)) => Ok(AsOf::Version(version)),
+                ScalarValue::TimestampMicrosecond(Some(micros), _) => {
+                    Ok(AsOf::Time(micros.div_euclid(1000)))
+                }
+                _ => Err(invalid!("an argument of {WITHIN} is NULL")),
+            }
+        };
+        let reading = Reading::Changes(point(first)?, last.map_or(Ok(AsOf::Head), point)?);
+        let name = rowmark_sql::parse_name(&table).map_err(rowmark_table::Error::unplaced)?;
+        self.open(WITHIN, self.context.relation(&Name { place: None, ..name }, reading)?)
     }
 
     fn join(

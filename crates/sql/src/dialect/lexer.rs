@@ -66,15 +66,20 @@ pub(super) fn is_word_part(character: char) -> bool {
 }
 
 pub(super) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    first_tokens(sql, usize::MAX)
+}
+
+pub(super) fn first_tokens(sql: &str, most: usize) -> Result<Vec<TokenWithSpan>> {
     let mut lexer = Lexer { rest: sql, location: Location::new(1, 1) };
     let mut tokens: Vec<TokenWithSpan> = Vec::new();
-    loop {
+    while tokens.len() < most {
         lexer.skip_blanks()?;
-        let Some(first) = lexer.rest.chars().next() else { return Ok(tokens) };
+        let Some(first) = lexer.rest.chars().next() else { break };
         let start = lexer.location;
         let token = lexer.token(first, tokens.last()).map_err(|error| error.at(point(start)))?;
         tokens.push(TokenWithSpan::new(token, Span::new(start, lexer.location)));
     }
+    Ok(tokens)
 }
 
 fn point(location: Location) -> Option<rowmark_table::Place> {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 use parking_lot::Mutex;
 use rowmark_table::*;
 use tokio_util::sync::CancellationToken;
@@ -82,6 +83,21 @@ impl Inspection for Scripted {
     }
 
     async fn file_records(&self, _: FileSelection) -> Result<Vec<FileRecord>> {
+        unreachable!()
+    }
+}
+
+#[async_trait]
+impl Past for Scripted {
+    async fn commits(&self) -> Result<Vec<CommitRecord>> {
+        unreachable!()
+    }
+
+    async fn steps(&self, _: Start) -> Result<BoxStream<'static, Result<Step>>> {
+        unreachable!()
+    }
+
+    async fn trace(&self, _: &str) -> Result<Option<Trace>> {
         unreachable!()
     }
 }

@@ -1,6 +1,6 @@
 //! Runs maintenance between the statements, and checks the table's past as well as its present.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -217,6 +217,15 @@ impl Run<'_> {
         }
     }
 
+    /// The readable versions that lead to the present one and have its columns, newest first. Each
+    /// comes with the version after it, and with its rows.
+    pub async fn forerunners(&self) -> Vec<(i64, &[Vec<String>])> {
+        let alike = self.past.states.iter().filter(|it| it.time_ms > self.past.columns_changed_ms);
+        let states: HashMap<_, _> = alike.map(|state| (state.version, &state.cells[..])).collect();
+        let steps = self.ancestors().await.into_iter().tuple_windows();
+        steps.map_while(|(next, version)| Some((next, *states.get(&version)?))).collect()
+    }
+
     /// Oldest first.
     async fn versions(&self) -> Vec<i64> {
         if self.configuration.is_delta() {
@@ -250,7 +259,7 @@ impl Run<'_> {
     }
 
     async fn files_on_disk(&self) -> BTreeSet<PathBuf> {
-        let files = self.warehouse.files().await.into_iter().map(PathBuf::from);
+        let files = self.warehouse.files_but_audit().await.into_iter().map(PathBuf::from);
         let log = DeltaLog::of(self.warehouse, "t").folder();
         files.filter(|file| !file.starts_with(&log)).collect()
     }
