@@ -58,8 +58,8 @@ class Lake:
 
 
 @contextmanager
-def rowmark(binary: str, home: Path) -> Iterator[Run]:
-    command = [binary, "--warehouse", str(home), "--output", "json", "sql"]
+def rowmark(binary: str, home: Path, *flags: str) -> Iterator[Run]:
+    command = [binary, "--warehouse", str(home), *flags, "--output", "json", "sql"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cli:
 
         def run(sql: str) -> list[tuple[Any, ...]]:

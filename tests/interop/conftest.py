@@ -6,22 +6,28 @@ from pathlib import Path
 
 import pytest
 from duckdb import DuckDBPyConnection
+from playwright.sync_api import Browser
 from pyiceberg.catalog.sql import SqlCatalog
 from pyspark import SparkContext
 
-from harness.catalogs import RestLake, server
+from harness import catalogs
+from harness.catalogs import RestLake
 from harness.delta.lake import DeltaLake
 from harness.gateway import Gateway
 from harness.lake import MODES, Lake
 from harness.readers import open_duckdb, open_pyiceberg
 from harness.rowmark import Rowmark
+from harness.server import Server, serve
 from harness.spark import DeltaSpark, IcebergSpark, Spark, start_jvm
+from harness.workbench import Workbench, open_workbench, start_browser
+from rowmark import Connection, connect
 
 
 @pytest.fixture(autouse=True)
 def _secret(monkeypatch: pytest.MonkeyPatch) -> None:
     """Otherwise rowmark would generate one among the user's own files."""
     monkeypatch.setenv("ROWMARK_SECRET", "the secret of all tests")
+    monkeypatch.delenv("ROWMARK_TOKEN", raising=False)
 
 
 @pytest.fixture(scope="session")
@@ -100,5 +106,29 @@ def mode(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture
 def rest(tmp_path: Path) -> Iterator[RestLake]:
-    with Gateway(server("REST")) as gateway:
+    with Gateway(catalogs.server("REST")) as gateway:
         yield RestLake(tmp_path, gateway)
+
+
+@pytest.fixture
+def api(tmp_path: Path) -> Iterator[Server]:
+    with serve(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    with start_browser() as started:
+        yield started
+
+
+@pytest.fixture
+def workbench(browser: Browser, api: Server) -> Iterator[Workbench]:
+    with open_workbench(browser, api) as opened:
+        yield opened
+
+
+@pytest.fixture
+def con(tmp_path: Path) -> Iterator[Connection]:
+    with connect(tmp_path / "lake") as connection:
+        yield connection

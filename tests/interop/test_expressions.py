@@ -38,9 +38,9 @@ def is_query(case: str) -> bool:
 class Evaluator:
     """Asks one engine for the type of a case and for its values, cast to strings."""
 
-    def __init__(self, engine: Any, settings: list[str]) -> None:
+    def __init__(self, engine: Any, settings: list[str], views: list[str] | None = None) -> None:
         self._engine = engine
-        self._setup = [*settings, *(view.removesuffix(";") for view in lines(VIEWS))]
+        self._setup = [*settings, *(view.removesuffix(";") for view in views or lines(VIEWS))]
         self._is_ready = False
 
     def outcomes(self, cases: list[str]) -> Iterator[tuple[str, Any]]:

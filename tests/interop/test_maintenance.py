@@ -331,3 +331,23 @@ def test_a_first_compaction_of_delete_files(lake, rowmark):
     t.assert_rows(rows)
     rowmark.sql(f"DROP TABLE IF EXISTS {name}")
     assert not lake.pyiceberg.table_exists(name)
+
+
+def test_peers_read_a_delete_file_that_data_files_share(lake, rowmark):
+    t = lake.create("(id INT, v STRING)", version=2)
+    rows = [(id_, f"v{id_}") for id_ in range(18)]
+    for start in range(0, 18, 3):
+        rowmark.sql(f"INSERT INTO {t} VALUES {', '.join(map(str, rows[start : start + 3]))}")
+    rowmark.sql(f"DELETE FROM {t} WHERE id % 3 = 1")
+    rowmark.sql(f"CALL system.rewrite_position_delete_files('{t}')")
+    assert rowmark.sql(f"SELECT record_count FROM {t}.delete_files") == [{"record_count": 6}]
+    rows = [row for row in rows if row[0] % 3 != 1]
+    t.assert_rows(rows)
+
+    rowmark.sql(f"DELETE FROM {t} WHERE id = 0")
+    lake.spark.sql(f"DELETE FROM {t} WHERE id = 2")
+    rowmark.sql(f"REORG TABLE {t} WHERE id >= 15 APPLY (PURGE)")
+    t.assert_rows(rows[2:])
+    erase = f"CALL system.erase('{t}', 'id = 3', reason => 'r', requested_by => 'w', now => true)"
+    assert rowmark.sql(erase)[0]["state"] == "verified"
+    t.assert_rows(rows[3:])

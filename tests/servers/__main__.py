@@ -14,7 +14,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 
 # Modules of this folder, in the order of their start. Each has a context manager
 # `serve(peers, folder, variables)`, which gets the variables so far and yields its own.
-SERVERS = ["s3", "postgres", "rest"]
+SERVERS = ["s3", "postgres", "rest", "cluster"]
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rowmark_table::{Error, NameCase, Result};
 
 use crate::rest::{self, Settings};
-use crate::sql::{LOCAL, WORKSPACE};
+use crate::sql::{DATABASE_FILE, LOCAL, WORKSPACE};
 use crate::table_defaults::TableDefaults;
 pub(crate) use sql::{SqlAddress, SqlConfig};
 
@@ -40,6 +40,20 @@ pub(crate) enum Kind {
 }
 
 impl Catalogs {
+    /// The files of SQLite catalogs. Whoever else in the process opens one drops SQLite's locks on it.
+    pub fn database_files(&self, warehouse: &Path) -> Vec<String> {
+        let configured = self.configured.iter().filter_map(|config| match &config.kind {
+            Kind::Sql(SqlConfig { address: SqlAddress::Sqlite(path), .. }) => Some(path.clone()),
+            _ => None,
+        });
+        let files = configured.chain([warehouse.join(DATABASE_FILE)]);
+        files
+            .flat_map(|file| {
+                ["", "-journal", "-wal", "-shm"].map(|end| format!("{}{end}", file.display()))
+            })
+            .collect()
+    }
+
     /// The name of the default catalog, as that catalog spells it.
     pub fn home(&self) -> Result<String> {
         let names = self.configured.iter().map(|config| config.name.as_str());
@@ -57,6 +71,16 @@ impl Catalogs {
 }
 
 impl CatalogConfig {
+    /// The folder of its tables, if the configuration tells.
+    pub fn warehouse_location(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Sql(sql) => sql.warehouse.as_deref(),
+            Kind::Rest => {
+                self.properties.get(WAREHOUSE).map(String::as_str).filter(|it| it.contains("://"))
+            }
+        }
+    }
+
     /// Connects to nothing. Relative paths start at `folder`.
     pub fn parse(name: &str, properties: Properties, folder: &Path) -> Result<Self> {
         if name.is_empty() {

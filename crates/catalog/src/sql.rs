@@ -26,7 +26,7 @@ use placement::Placement;
 pub(crate) const LOCAL: &str = "local";
 pub(crate) const WORKSPACE: &str = "workspace";
 
-const DATABASE_FILE: &str = "catalog.db";
+pub(crate) const DATABASE_FILE: &str = "catalog.db";
 
 /// The namespace property that says where its new tables go.
 pub(crate) const LOCATION: &str = "location";

@@ -1,14 +1,19 @@
 //! Commands and flags.
 
+use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use rowmark::{MemoryLimit, Session, SessionBuilder};
+use rowmark_table::quote_text;
 
-use crate::call::literal;
 use crate::commands::TableCommand;
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::serve::{self, Serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,6 +57,10 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "SIZE")]
     pub memory_limit: Option<MemoryLimit>,
 
+    /// A scheduler to which large statements are sent, as in http://127.0.0.1:50050
+    #[arg(long, global = true, value_name = "URL")]
+    pub cluster: Option<String>,
+
     /// How to print results
     #[arg(long, global = true, value_name = "FORMAT", default_value = "table", ignore_case = true)]
     pub output: Format,
@@ -78,8 +87,21 @@ pub enum Command {
         file: Option<PathBuf>,
     },
 
+    /// Serve the HTTP API and the Workbench
+    #[command(after_help = serve::EXAMPLES)]
+    Serve(Serve),
+
+    /// Run a part of a cluster, for tables that outgrow one machine
+    #[cfg(feature = "cluster")]
+    #[command(subcommand, after_help = crate::cluster::EXAMPLES)]
+    Cluster(crate::cluster::Role),
+
     #[command(flatten)]
     Table(Box<TableCommand>),
+
+    /// Print a script that makes a shell complete commands and flags
+    #[command(after_help = "Example:\n  source <(rowmark completions bash)")]
+    Completions { shell: Shell },
 }
 
 /// What each commit records beside the user, the operation and the numbers of rows.
@@ -127,15 +149,15 @@ impl AuditFlags {
             ("agent", &self.agent),
         ];
         facts.into_iter().filter_map(|(fact, text)| {
-            Some(format!("SET rowmark.audit.{fact} = {}", literal(text.as_ref()?)))
+            Some(format!("SET rowmark.audit.{fact} = {}", quote_text(text.as_ref()?)))
         })
     }
 }
 
 impl Arguments {
     /// Ends the process if the command line is wrong.
-    pub fn read() -> Self {
-        let arguments = Self::parse();
+    pub fn read(words: Vec<OsString>) -> Self {
+        let arguments = Self::parse_from(words);
         // A global flag cannot be required of one command alone.
         let AuditFlags { reason, requested_by, .. } = &arguments.audit;
         let is_erase = matches!(&arguments.command, Command::Table(it) if matches!(**it, TableCommand::Erase(_)));
@@ -154,8 +176,18 @@ impl Arguments {
         if let Some(limit) = self.memory_limit {
             builder = builder.memory_limit(limit);
         }
+        if let Some(url) = &self.cluster {
+            builder = builder.cluster(url);
+        }
         builder
     }
+}
+
+pub fn print_completions(shell: Shell) -> Result<(), Failure> {
+    // Into a buffer, since the generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "rowmark", &mut script);
+    io::stdout().write_all(&script).map_err(|error| Failure::io("cannot print the script", &error))
 }
 
 /// SQL may start with a `--` comment, but a misspelt flag must not pass for one.

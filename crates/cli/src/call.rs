@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rowmark_table::quote_text;
+
 #[derive(Clone)]
 pub struct Call {
     procedure: &'static str,
@@ -10,11 +12,15 @@ pub struct Call {
 
 impl Call {
     pub fn new(procedure: &'static str, table: &str) -> Self {
-        Self { procedure, arguments: Vec::new() }.text("table", Some(table))
+        Self::without_table(procedure).text("table", Some(table))
+    }
+
+    pub fn without_table(procedure: &'static str) -> Self {
+        Self { procedure, arguments: Vec::new() }
     }
 
     pub fn text(self, name: &str, text: Option<impl AsRef<str>>) -> Self {
-        self.with(name, text.map(|text| literal(text.as_ref())))
+        self.with(name, text.map(|text| quote_text(text.as_ref())))
     }
 
     pub fn flag(self, name: &str, is_set: bool) -> Self {
@@ -35,7 +41,7 @@ impl Call {
         function: &str,
         texts: impl Iterator<Item = &'a str>,
     ) -> Self {
-        let texts: Vec<_> = texts.map(literal).collect();
+        let texts: Vec<_> = texts.map(quote_text).collect();
         self.with(name, (!texts.is_empty()).then(|| format!("{function}({})", texts.join(", "))))
     }
 
@@ -49,8 +55,4 @@ impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CALL system.{}({})", self.procedure, self.arguments.join(", "))
     }
-}
-
-pub fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }

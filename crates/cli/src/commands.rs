@@ -2,13 +2,16 @@
 
 mod apply;
 mod erase;
+mod maintain;
 
 use clap::{Args, Subcommand};
 
 use self::apply::Apply;
 use self::erase::{Erase, Verify};
+use self::maintain::Maintain;
 use crate::call::Call;
-use crate::runner::{Failure, Runner};
+use crate::failure::Failure;
+use crate::runner::Runner;
 
 #[derive(Debug, Subcommand)]
 pub enum TableCommand {
@@ -31,6 +34,24 @@ pub enum TableCommand {
         #[arg(long, value_name = "COLUMN")]
         keep_latest: Option<String>,
     },
+
+    /// Show a table's dead rows, small files and other debt, with advice
+    #[command(after_help = "Example:\n  rowmark health orders --check")]
+    Health {
+        table: String,
+
+        /// Also time a scan with the deletes and without, and remember that
+        #[arg(long)]
+        probe: bool,
+
+        /// Exit with 1 if a threshold of maintenance is crossed
+        #[arg(long)]
+        check: bool,
+    },
+
+    /// Purge, compact and clean up where it pays, and nowhere else
+    #[command(after_help = maintain::EXAMPLES)]
+    Maintain(Maintain),
 
     /// Print the rows that changed after one version, up to another
     #[command(after_help = "Example:\n  rowmark diff orders 4 7")]
@@ -103,6 +124,10 @@ impl TableCommand {
         let call = match self {
             Self::Apply(apply) => return apply.run(runner),
             Self::Erase(erase) => return erase.run(runner),
+            Self::Maintain(maintain) => return maintain.run(runner),
+            Self::Health { table, probe, check } => {
+                Call::new("health", table).flag("probe", *probe).flag("check", *check)
+            }
             Self::Verify(verify) => return verify.run(runner),
             Self::Dedupe { table, key, keep_latest } => Call::new("dedupe", table)
                 .list("key", key)
@@ -135,4 +160,17 @@ impl FileOptions {
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
     Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let text = text.to_ascii_uppercase();
+    let (count, unit) =
+        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = ["", "K", "M", "G"].iter().position(|it| *it == unit.trim().trim_end_matches('B'));
+    let bytes = count
+        .parse::<usize>()
+        .ok()
+        .zip(unit)
+        .and_then(|(count, unit)| count.checked_mul(1 << (10 * unit)));
+    bytes.filter(|bytes| *bytes > 0).ok_or("a size is written as in 500KB or 64MB")
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-use crate::runner::Failure;
+use crate::failure::Failure;
 
 /// So many lines are read while a batch is being applied.
 const LINES_AHEAD: usize = 1 << 16;

@@ -9,7 +9,7 @@ use std::path::Path;
 use rowmark_sql::{Piece, Splitter};
 
 use crate::decoder::Decoder;
-use crate::runner::Failure;
+use crate::failure::Failure;
 
 const CHUNK_BYTES: usize = 64 << 10;
 

@@ -7,8 +7,8 @@ use std::{io, process, thread};
 use parking_lot::Mutex;
 use rowmark::Control;
 
+use crate::failure::Failure;
 use crate::messages;
-use crate::runner::Failure;
 
 /// How long a cancelled statement has to stop, before another Ctrl-C ends the process.
 const GRACE: Duration = Duration::from_secs(2);

@@ -8,8 +8,8 @@ use indicatif::{DecimalBytes, HumanCount};
 use rowmark::{ErrorKind, Output, Place, WriteReport};
 use rowmark_sql::Piece;
 
+use crate::failure::Failure;
 use crate::format::printable;
-use crate::runner::Failure;
 
 /// How many characters of a long line are shown on each side of an error.
 const CONTEXT: usize = 60;

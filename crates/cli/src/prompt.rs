@@ -14,9 +14,10 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Cmd, Config, Editor, Helper, KeyCode, KeyEvent, Modifiers};
 
+use crate::failure::Failure;
 use crate::input::Script;
 use crate::messages;
-use crate::runner::{Failure, Runner};
+use crate::runner::Runner;
 
 /// In the user's home folder. `rustyline` keeps it readable by its owner alone.
 const HISTORY_FILE: &str = ".rowmark_history";

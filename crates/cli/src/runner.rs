@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use futures::StreamExt;
 use rowmark::{Control, Output, Session, SessionBuilder};
-use rowmark_sql::Piece;
 use tokio::runtime::Runtime;
 
 use crate::call::Call;
+use crate::failure::Failure;
 use crate::format::{Format, Printer};
 use crate::input::Script;
 use crate::interrupt::Interrupts;
@@ -24,33 +24,12 @@ pub struct Runner<'a> {
     is_watched: bool,
 }
 
-/// Why a script stopped early.
-pub enum Failure {
-    Statement {
-        error: rowmark::Error,
-        statement: Box<Piece>,
-        script: Option<String>,
-    },
-    /// Of a statement that the user did not write.
-    Command(rowmark::Error),
-    Interrupted,
-    /// The reader of the results has gone, with statements still to run.
-    OutputClosed,
-    Other(String),
-}
-
 /// Why one statement did not finish.
 enum Stop {
     Statement(rowmark::Error),
     /// It ran, and found something wrong.
     Check(String),
     Output(io::Error),
-}
-
-impl Failure {
-    pub fn io(doing: &str, error: &io::Error) -> Self {
-        Self::Other(format!("{doing}: {error}"))
-    }
 }
 
 impl From<Stop> for Failure {
@@ -120,6 +99,11 @@ impl<'a> Runner<'a> {
     /// For `apply` on the new files of a folder. Returns whether there were any.
     pub fn call_for_files(&self, call: &Call) -> Result<bool, Failure> {
         self.call_if(call, |output| output.report().is_some_and(|report| report.files_read > 0))
+    }
+
+    /// Prints nothing for a result without rows.
+    pub fn call_for_rows(&self, call: &Call) -> Result<(), Failure> {
+        self.call_if(call, |output| output.known_rows() != Some(0)).map(drop)
     }
 
     /// Returns whether the result was shown.

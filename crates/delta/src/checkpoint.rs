@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{AsOf, Attempt, Error, Result, Storage, hadoop_checksum};
+use rowmark_table::{AsOf, Attempt, Error, Result, Storage, file_name, hadoop_checksum};
 use serde_json::json;
 
 use crate::action::{Actions, FileAction};
@@ -102,8 +102,7 @@ async fn read_parts(log: &Log, checkpoint: &Checkpoint) -> Result<(Actions, Vec<
     read_into(&mut all, log, names).await?;
 
     // Sidecars lie in the table's own folder, wherever that was when they were written.
-    let sidecars =
-        all.sidecar_paths.iter().map(|it| paths::resolve(SIDECARS, paths::file_name(it)));
+    let sidecars = all.sidecar_paths.iter().map(|it| paths::resolve(SIDECARS, file_name(it)));
     let sidecars = sidecars.try_collect().map_err(|fault| Error::corrupt(&all.source, fault))?;
     Ok((all, sidecars))
 }

@@ -118,6 +118,11 @@ impl Definition {
         base.map(|base| self.protocol.notices(&base.protocol)).unwrap_or_default()
     }
 
+    /// The features that a reader has to know.
+    pub fn demands(&self) -> Vec<String> {
+        self.protocol.demands()
+    }
+
     pub fn partition_columns(&self) -> &[String] {
         &self.metadata.partition_columns
     }

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use chrono::DateTime;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use rowmark_table::{Audit, CommitRecord, Error, Result};
+use rowmark_table::{Audit, CommitRecord, Error, Result, spell_time};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -172,10 +171,6 @@ pub(crate) fn scrubbed_files(info: &RawValue) -> Option<HashSet<String>> {
 
 pub(crate) fn commit_timestamp(info: &RawValue) -> Option<i64> {
     serde_json::from_str::<Value>(info.get()).ok()?[TIMESTAMP].as_i64()
-}
-
-pub(crate) fn spell_time(millis: i64) -> String {
-    DateTime::from_timestamp_millis(millis).map_or(format!("{millis} ms"), |time| time.to_string())
 }
 
 fn text(value: &Value) -> Option<String> {

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use rowmark_table::{
     Chronicle, DataFile, Delete, Error, FileContent, FileRecord, FileSelection, Filter,
-    HistoryRecord, Inspection, LiveFile, ManifestRecord, MetadataFileRecord, MetadataShape,
-    MetadataTable, Result, Snapshot, SnapshotRecord, SnapshotSpan, Value,
+    HistoryRecord, Inspection, LiveFile, ManifestRecord, MetadataFileRecord, MetadataLoad,
+    MetadataShape, MetadataTable, Result, Snapshot, SnapshotRecord, SnapshotSpan, Value,
 };
 
 use crate::action::FileAction;
@@ -27,6 +27,17 @@ impl Inspection for DeltaSnapshot {
             schema: self.info.schema.clone(),
             specs: vec![self.info.partition_spec.clone()],
             may_have_vectors: true,
+        })
+    }
+
+    async fn metadata_load(&self) -> Result<MetadataLoad> {
+        let listing = self.log.list(0).await?;
+        let first = listing.newest_checkpoint().map_or(0, |version| version + 1);
+        Ok(MetadataLoad {
+            versions: listing.commits.len() as u64,
+            commits_since_checkpoint: Some(listing.commits.range(first..).count() as u64),
+            demands: self.view.definition.demands(),
+            ..MetadataLoad::default()
         })
     }
 

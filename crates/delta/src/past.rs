@@ -2,19 +2,22 @@
 
 mod trace;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
 use itertools::Itertools;
 use rowmark_table::{
-    AsOf, CommitRecord, Error, Filter, LiveFile, Past, Result, Snapshot, Start, Step, Trace,
+    AsOf, CommitRecord, Error, Filter, LiveFile, Marking, Past, Result, Snapshot, Start, Step,
+    Trace,
 };
 
 use crate::action::{Actions, Add, FileAction};
 use crate::definition::{Definition, change_type_field};
 use crate::history::Timeline;
 use crate::log::Log;
+use crate::paths;
 use crate::plan::plan;
 use crate::snapshot::DeltaSnapshot;
 use crate::state::{Files, State};
@@ -62,6 +65,36 @@ impl Past for DeltaSnapshot {
             Ok(Some((walk.step(commit).await?, walk)))
         });
         Ok(steps.boxed())
+    }
+
+    async fn markings(&self, version: i64) -> Result<Vec<Marking>> {
+        let Actions { source, files, .. } = self.log.commit(version).await?;
+        let replaced: HashMap<_, _> = files
+            .iter()
+            .filter_map(|action| match action {
+                FileAction::Remove(remove) => {
+                    Some((&remove.path, remove.deletion_vector.as_ref()?.cardinality))
+                }
+                FileAction::Add(_) => None,
+            })
+            .collect();
+        let mut markings = Vec::new();
+        for action in &files {
+            let FileAction::Add(add) = action else { continue };
+            let Some(vector) = &add.deletion_vector else { continue };
+            let before = replaced.get(&add.path).copied();
+            markings.push(Marking {
+                path: paths::resolve(&self.log.root, &add.path)
+                    .map_err(|fault| Error::corrupt(&source, fault))?,
+                rows: if add.data_change {
+                    vector.cardinality.saturating_sub(before.unwrap_or(0))
+                } else {
+                    0
+                },
+                is_first: add.data_change && before.is_none(),
+            });
+        }
+        Ok(markings)
     }
 
     async fn trace(&self, location: &str) -> Result<Option<Trace>> {

@@ -34,10 +34,6 @@ pub(crate) fn relative_uri(root: &str, location: &str) -> Result<String> {
     Ok(utf8_percent_encode(path, ESCAPED).to_string())
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 fn has_scheme(uri: &str) -> bool {
     uri.split_once(":/").is_some_and(|(scheme, _)| {
         scheme.starts_with(|first: char| first.is_ascii_alphabetic())

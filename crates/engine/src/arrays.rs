@@ -9,6 +9,7 @@ use arrow::array::{
 use arrow::buffer::Buffer;
 use arrow::compute::{is_null, nullif, take};
 use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::logical_expr::{Signature, Volatility};
 use rowmark_table::{Result, exact_cast};
 
 /// A batch that keeps its row count even if it has no columns.
@@ -112,4 +113,9 @@ pub(crate) fn size_of_rows(array: &dyn Array) -> usize {
 fn size_of_lists(offsets: &[i32], elements: &dyn Array) -> usize {
     let (first, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
     4 * (offsets.len() - 1) + size_of_rows(&elements.slice(first, end - first))
+}
+
+/// The signature of our own functions, whose arguments have been checked in planning.
+pub(crate) fn any_arguments() -> Signature {
+    Signature::variadic_any(Volatility::Immutable)
 }

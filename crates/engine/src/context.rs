@@ -8,7 +8,7 @@ use rowmark_sql::{Name, ast};
 use rowmark_table::{Audit, Keyring, MetadataTable, Result, Table, WriteMode};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Changes, Files, Progress};
+use crate::{Changes, ClusterHandle, Files, Frame, Progress};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -21,6 +21,9 @@ pub struct Settings {
     pub splices: bool,
     /// The bytes that a rewrite's sort holds before it spills to disk.
     pub sort_memory: u64,
+    pub cluster: Option<ClusterHandle>,
+    /// Work on fewer bytes of table files stays on the driver.
+    pub cluster_min_bytes: u64,
 }
 
 impl Default for Settings {
@@ -31,6 +34,8 @@ impl Default for Settings {
             dynamic_overwrite: false,
             splices: true,
             sort_memory: 1 << 30,
+            cluster: None,
+            cluster_min_bytes: 1 << 30,
         }
     }
 }
@@ -67,6 +72,7 @@ pub enum Source {
     },
     View(View),
     Files(Files),
+    Frame(Frame),
     Changes(Changes),
 }
 

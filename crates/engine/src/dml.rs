@@ -19,10 +19,13 @@ mod merge;
 mod ordered;
 mod patch;
 mod plan;
+mod remote_sink;
+mod remote_splice;
 mod rewrite;
 mod routes;
 mod row;
 mod row_rules;
+mod sampled;
 mod set_fields;
 mod sink;
 mod splice;
@@ -43,9 +46,13 @@ use rowmark_table::{
 
 pub(crate) use delete::plan_positions;
 pub(crate) use duplicates::plan as plan_duplicates;
+pub(crate) use fill_fields::FillFields;
 pub(crate) use plan::WritePlan;
+pub(crate) use remote_sink::WriteTask;
+pub(crate) use remote_splice::SpliceTask;
 pub use rewrite::{Rewrite, Rewritten, RowOrder};
 pub(crate) use rewrite::{alive_in, rewrite_groups};
+pub(crate) use set_fields::SetFields;
 pub(crate) use target::Target;
 
 use crate::explain::Timing;
@@ -166,7 +173,8 @@ impl Statement<'_> {
                     run = Run::new(self.engine, self.context, storage);
                     rows = run.query(query).await?;
                 }
-                insert::plan_first_rows(&run, &Target::new(run.pin_snapshot(draft))?, rows).await?
+                let target = Target::new(&run, run.pin_snapshot(draft))?;
+                insert::plan_first_rows(&run, &target, rows).await?
             }
         };
         let planning = started.elapsed();

@@ -18,6 +18,7 @@ use rowmark_table::{
 
 use crate::dml::{self, Write};
 use crate::own_operators::OwnOperators;
+use crate::remote::Undecided;
 use crate::run::Run;
 use crate::{Context, Explained, Settings, spill};
 
@@ -69,14 +70,17 @@ pub trait Drafter: Send + Sync {
 
 impl Engine {
     pub fn new(env: Environment, settings: Settings) -> Result<Self> {
-        let tasks = spill::tasks(&env.memory);
+        // With one task, DataFusion would plan joins and aggregates that no cluster can divide.
+        let tasks = spill::tasks(&env.memory).max(1 + usize::from(settings.cluster.is_some()));
         let config = execution_config().with_target_partitions(tasks);
         let state = rowmark_spark::session_state(&settings.semantics, config)?;
         let state = SessionStateBuilder::new_from_existing(state)
-            .with_runtime_env(spill::runtime(&env.memory, tasks).map_err(from_datafusion)?)
-            .with_physical_optimizer_rule(Arc::new(OwnOperators(env.memory.clone())))
-            .build();
-        Ok(Self { env, settings, state })
+            .with_runtime_env(spill::runtime(&env.memory, tasks).map_err(from_datafusion)?);
+        let state = match settings.cluster {
+            Some(_) => state.with_physical_optimizer_rules(vec![Arc::new(Undecided::default())]),
+            None => state.with_physical_optimizer_rule(Arc::new(OwnOperators(env.memory.clone()))),
+        };
+        Ok(Self { env, settings, state: state.build() })
     }
 
     pub fn env(&self) -> &Environment {

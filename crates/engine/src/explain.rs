@@ -10,11 +10,14 @@ use rowmark_spark::from_datafusion;
 use rowmark_sql::{Dml, ast};
 use rowmark_table::{Error, Result, RowCounts};
 
+use crate::Settings;
 use crate::dml::{self, Write, WritePlan};
 use crate::engine::cancellable;
+use crate::remote::{Dealt, Remote};
 use crate::run::Run;
 use crate::scan::describe_scan;
 use crate::{Context, Engine, WriteReport};
+use datafusion::common::tree_node::TreeNode;
 
 /// An operator's line is cut short here: its expressions can run to pages.
 const MAX_LINE_CHARS: usize = 160;
@@ -44,11 +47,12 @@ pub(crate) async fn explain(
         Explained::Change(statement) if analyze => {
             let (report, run) = dml::commit(engine, Write::Rows(statement), context).await?;
             let run = run.ok_or_else(|| Error::internal("a statement left no plan"))?;
-            Ok(format!("{}{}{}", write_plan(&run.plan, true), outcome(&report), times(&run.timing)))
+            let plan = write_plan(&engine.settings, &run.plan, true);
+            Ok(format!("{plan}{}{}", outcome(&report), times(&run.timing)))
         }
         Explained::Change(statement) => {
             let plan = cancellable(context, dml::plan(&run, statement)).await?;
-            Ok(write_plan(&plan, false)
+            Ok(write_plan(&engine.settings, &plan, false)
                 + &times(&Timing { planning: started.elapsed(), execution: None }))
         }
     }
@@ -66,18 +70,39 @@ async fn explain_query(run: &Run<'_>, query: &ast::Query, analyze: bool) -> Resu
     }
     let mut text = String::new();
     add_operators(&mut text, &plan, 0, analyze);
-    Ok(text + &times(&timing))
+    Ok(text + &place(run.settings, &[&plan]) + &times(&timing))
 }
 
-fn write_plan(plan: &WritePlan, has_run: bool) -> String {
+fn write_plan(settings: &Settings, plan: &WritePlan, has_run: bool) -> String {
     let mut text = format!("{plan}\n");
     for step in &plan.steps {
         add_operators(&mut text, &step.rows, 1, has_run);
     }
-    text
+    text + &place(settings, &plan.steps.iter().map(|step| &step.rows).collect::<Vec<_>>())
+}
+
+/// Without a cluster it goes without saying.
+fn place(settings: &Settings, plans: &[&Arc<dyn ExecutionPlan>]) -> String {
+    let Some(address) = settings.cluster.as_ref().map(|cluster| cluster.0.address()) else {
+        return String::new();
+    };
+    let is_job = |plan: &Arc<dyn ExecutionPlan>| Remote::within(plan).is_some();
+    if plans.iter().all(|plan| is_job(plan)) {
+        format!("Runs on the cluster at {address}\n")
+    } else if plans.iter().any(|plan| plan.exists(|it| Ok(is_job(it))).unwrap_or(false)) {
+        format!("Runs on the driver, with scans on the cluster at {address}\n")
+    } else {
+        "Runs on the driver\n".into()
+    }
 }
 
 fn add_operators(text: &mut String, plan: &Arc<dyn ExecutionPlan>, depth: usize, has_run: bool) {
+    if let Some(remote) = Remote::within(plan) {
+        let _ = writeln!(text, "{:indent$}On the cluster", "", indent = 2 * depth);
+        // Executors keep their counts to themselves.
+        return add_operators(text, &remote.plan, depth + 1, false);
+    }
+    let plan = Dealt::within(plan).map_or(plan, |dealt| &dealt.original);
     let description = describe_scan(plan.as_ref(), has_run).unwrap_or_else(|| {
         let line = displayable(plan.as_ref()).one_line().to_string();
         match line.char_indices().nth(MAX_LINE_CHARS) {

@@ -5,6 +5,7 @@ mod audit;
 mod chronicle;
 mod columns;
 mod files;
+mod health;
 mod manifests;
 mod partitions;
 mod position_deletes;
@@ -86,6 +87,8 @@ impl Subject {
         use MetadataTable::*;
         Ok(match self.kind {
             Audit => fields_of(audit::columns()),
+            Health => health::partition_fields(self)?,
+            FileHealth => health::file_fields(self)?,
             History => fields_of(chronicle::history()),
             MetadataLogEntries => fields_of(chronicle::metadata_files()),
             Snapshots => fields_of(chronicle::snapshots()),
@@ -102,6 +105,8 @@ impl Subject {
         let past = || self.snapshot.chronicle();
         match self.kind {
             Audit => output.send_all(audit::columns(), &audit::records(self).await?).await,
+            Health => health::send_partitions(self, output).await,
+            FileHealth => health::send_files(self, output).await,
             History => output.send_all(chronicle::history(), &past().await?.history).await,
             MetadataLogEntries => {
                 output.send_all(chronicle::metadata_files(), &past().await?.metadata_files).await

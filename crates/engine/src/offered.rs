@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{
+    DataType, SchemaRef, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
+};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
@@ -15,9 +17,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use rowmark_spark::Relation;
-use rowmark_table::{Memory, Reservation, Result};
+use rowmark_table::{Memory, Reservation, Result, exact_cast};
 
-use crate::arrays::{compacted_batch, footprint};
+use crate::arrays::{batch_of, compacted_batch, footprint};
 use crate::spill::{Batches, Block, Holder, Leaf, SpillFile, replay, stream_of};
 
 /// Rows that a statement can read, as often as it needs to.
@@ -68,10 +70,30 @@ impl TableProvider for Offered {
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let (schema, start) = (project_schema(&self.schema, projection)?, self.start.clone());
         let columns = projection.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
-        Ok(Leaf::plan(schema, 1, Precision::Absent, move |_| {
-            let columns = columns.clone();
-            Ok(start().map(move |batch| Ok(batch?.project(&columns)?)).boxed())
+        Ok(Leaf::plan(schema.clone(), 1, Precision::Absent, move |_| {
+            let (columns, schema) = (columns.clone(), schema.clone());
+            Ok(start().map(move |batch| conformed(&batch?.project(&columns)?, &schema)).boxed())
         }))
+    }
+}
+
+/// The same values, in the Arrow types of `schema`.
+pub(crate) fn conformed(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().zip(schema.fields()).map(|(column, field)| {
+        exact_cast(&floored(column, field.data_type()), field.data_type())
+            .map_err(|it| it.context(format!("column `{}`", field.name())))
+    });
+    batch_of(schema, columns.collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// A cast would round a time before 1970 upwards, even into the next day.
+fn floored(column: &ArrayRef, to: &DataType) -> ArrayRef {
+    match (column.as_primitive_opt::<TimestampNanosecondType>(), to) {
+        (Some(nanos), DataType::Timestamp(TimeUnit::Microsecond, _)) => {
+            let micros = nanos.unary::<_, TimestampMicrosecondType>(|it| it.div_euclid(1000));
+            Arc::new(micros.with_timezone_opt(nanos.timezone()))
+        }
+        _ => column.clone(),
     }
 }
 

@@ -1,6 +1,10 @@
 //! Counters that a running statement advances and anyone may read.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use rowmark_table::Snapshot;
 
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -10,6 +14,17 @@ pub struct Progress {
     pub(crate) bytes_written: Counter,
     files_to_delete: Counter,
     files_deleted: Counter,
+    pub(crate) scans: Mutex<Vec<ScanNote>>,
+}
+
+/// That a statement has planned to read a table.
+#[derive(Clone, Debug)]
+pub struct ScanNote {
+    pub snapshot: Arc<dyn Snapshot>,
+    /// In the files that were not pruned, less those of their vectors.
+    pub rows: u64,
+    /// The ids of the columns by which it pruned.
+    pub columns: Vec<i32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +52,10 @@ impl Progress {
             files_to_delete: self.files_to_delete.get(),
             files_deleted: self.files_deleted.get(),
         }
+    }
+
+    pub fn take_scans(&self) -> Vec<ScanNote> {
+        std::mem::take(&mut self.scans.lock())
     }
 
     pub fn plan_deletions(&self, files: u64) {

@@ -20,6 +20,7 @@ use rowmark_table::{
 use tokio::sync::Mutex;
 
 use crate::files::Destination;
+use crate::remote::Placer;
 use crate::scan::{FileCounts, Listing, Pinned, Provider};
 use crate::{
     Changes, Context, Engine, Offered, Resolver, Settings, Since, Source, View, metadata_tables,
@@ -55,6 +56,11 @@ impl<'a> Run<'a> {
         let now = arrow::temporal_conversions::timestamp_ms_to_datetime(engine.env.clock.now_ms());
         state.execution_props_mut().query_execution_start_time = now.map(|now| now.and_utc());
         let env = Environment { storage, ..engine.env.clone() };
+        if let Some(cluster) = &engine.settings.cluster {
+            let placer =
+                Placer::new(cluster.0.clone(), engine.settings.cluster_min_bytes, env.clone());
+            state.config_mut().set_extension(Arc::new(placer));
+        }
         let (pinned, held, offered, destination) = Default::default();
         Self { settings: &engine.settings, context, env, state, pinned, held, offered, destination }
     }
@@ -96,7 +102,36 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn physical(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        with_planning_stack(self.state.create_physical_plan(plan)).await.map_err(from_datafusion)
+        self.placed(plan, false).await
+    }
+
+    /// For a plan whose rows go to files or marks.
+    pub(crate) async fn physical_to_write(
+        &self,
+        plan: &LogicalPlan,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.placed(plan, true).await
+    }
+
+    async fn placed(&self, plan: &LogicalPlan, writes: bool) -> Result<Arc<dyn ExecutionPlan>> {
+        with_planning_stack(async {
+            let plan = self.state.create_physical_plan(plan).await.map_err(from_datafusion)?;
+            match self.placer() {
+                Some(placer) => placer.place(plan, &self.state, writes).await,
+                None => Ok(plan),
+            }
+        })
+        .await
+    }
+
+    /// `None` without a cluster.
+    pub(crate) fn placer(&self) -> Option<Arc<Placer>> {
+        Placer::of(&self.state)
+    }
+
+    /// `None` unless work on so many bytes goes to a cluster.
+    pub(crate) fn placer_for(&self, bytes: u64) -> Option<Arc<Placer>> {
+        self.placer().filter(|placer| placer.takes(bytes))
     }
 
     pub(crate) fn task_context(&self) -> Arc<TaskContext> {
@@ -230,6 +265,7 @@ impl Relations for Names<'_> {
             }
             Ok(Source::View(view)) => self.expand(name, &view).await.map(Relation::Plan),
             Ok(Source::Files(files)) => files.relation(self.run, name).await,
+            Ok(Source::Frame(frame)) => Ok(frame.relation(self.run)),
             Ok(Source::Changes(changes)) => changes.relation(self.run).await,
             Err(error) => Err(error),
         };

@@ -9,15 +9,17 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{
-    Chronicle, FileRecord, FileSelection, Inspection, ManifestRecord, MetadataShape, MetadataTable,
-    Result, SnapshotSpan,
+    Chronicle, FileRecord, FileSelection, Inspection, ManifestRecord, MetadataLoad, MetadataShape,
+    MetadataTable, Result, SnapshotSpan,
 };
 
 use crate::context::Context;
 use crate::manifest::{ManifestList, manifests_of, read_manifests};
+use crate::properties::CommitSettings;
 use crate::snapshot::IcebergSnapshot;
 
 const CONCURRENT_LISTS: usize = 16;
+const SMALL_MANIFEST_BYTES: u64 = 256 << 10;
 
 #[async_trait]
 impl Inspection for IcebergSnapshot {
@@ -28,6 +30,39 @@ impl Inspection for IcebergSnapshot {
             schema: context.schema.columns.clone(),
             specs: specs.map(|spec| context.spec(spec.spec_id).cloned()).try_collect()?,
             may_have_vectors: context.format_version() >= 3,
+        })
+    }
+
+    async fn metadata_load(&self) -> Result<MetadataLoad> {
+        let context = &self.context;
+        let list = manifests_of(self.snapshot.as_ref(), context).await?;
+        let target = CommitSettings::of(&context.metadata).map(|it| it.manifest_bytes as u64);
+        let small_bytes = SMALL_MANIFEST_BYTES.min(target.unwrap_or(u64::MAX) / 2);
+        let small = list.iter().filter(|it| {
+            it.spec_id == self.info.partition_spec.id
+                && it.is_small(small_bytes as usize * 2)
+                && it.length < small_bytes
+        });
+        // Those of data and those of deletes cannot be merged with each other.
+        let small_manifests =
+            small.counts_by(|it| it.holds_deletes).into_values().max().unwrap_or(0) as u64;
+        let demands = [
+            (context.format_version() >= 3, "Iceberg's format version 3"),
+            (
+                list.iter().any(|it| it.holds_deletes && it.may_have_live_files()),
+                "row-level deletes",
+            ),
+        ];
+        Ok(MetadataLoad {
+            versions: context.metadata.snapshots.len() as u64,
+            manifests: Some(list.len() as u64),
+            small_manifests,
+            commits_since_checkpoint: None,
+            demands: demands
+                .into_iter()
+                .filter(|(is_made, _)| *is_made)
+                .map(|(_, demand)| demand.into())
+                .collect(),
         })
     }
 

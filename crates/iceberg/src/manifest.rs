@@ -139,12 +139,17 @@ impl ContentFile {
         }
     }
 
-    /// The dead positions of the data file `target`: a vector if there is a blob, else Parquet.
-    pub fn positions(file: &DataFile, target: &str, blob: Option<Blob>, context: &Context) -> Self {
+    /// The dead positions of the data file `target`, or of several: a vector if there is a blob, else Parquet.
+    pub fn positions(
+        file: &DataFile,
+        target: Option<&str>,
+        blob: Option<Blob>,
+        context: &Context,
+    ) -> Self {
         Self {
             content: Content::PositionDeletes,
             format: if blob.is_some() { PUFFIN } else { PARQUET }.into(),
-            referenced_data_file: Some(target.to_owned()),
+            referenced_data_file: target.map(str::to_owned),
             blob,
             ..Self::data(file, context)
         }

@@ -9,10 +9,11 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
 use itertools::Itertools;
 use rowmark_table::{
-    CommitRecord, Error, ErrorKind, Filter, LiveFile, Past, Result, Start, Step, Trace,
+    CommitRecord, Error, ErrorKind, Filter, LiveFile, Marking, Past, Result, Start, Step, Trace,
 };
 
 use crate::context::Context;
+use crate::manifest::{Status, manifests_of, read_manifests};
 use crate::metadata::StoredSnapshot;
 use crate::snapshot::IcebergSnapshot;
 use crate::{history, plan};
@@ -41,6 +42,38 @@ impl Past for IcebergSnapshot {
             }
         });
         Ok(steps.boxed())
+    }
+
+    async fn markings(&self, version: i64) -> Result<Vec<Marking>> {
+        let context = &self.context;
+        let Some(snapshot) = context.metadata.snapshot_by_id(version) else {
+            return Ok(Vec::new());
+        };
+        let list = manifests_of(Some(snapshot), context).await?;
+        let new = list.iter().filter(|it| it.holds_deletes && it.added_snapshot_id == version);
+        let manifests = read_manifests(&new.cloned().collect_vec(), context).await?;
+        let rows_by_path = |status| {
+            let entries = manifests.iter().flat_map(|manifest| &manifest.entries);
+            let files = entries
+                .filter(|it| it.status == status && it.snapshot_id == version)
+                .map(|it| &it.file);
+            files
+                .map(|it| (it.sole_target().unwrap_or(&it.data.path), it.data.row_count))
+                .into_grouping_map()
+                .sum()
+        };
+        let (replaced, changes_rows) =
+            (rows_by_path(Status::Deleted), snapshot.text("operation") != Some("replace"));
+        let marking = |(path, rows): (&str, u64)| Marking {
+            path: path.to_owned(),
+            rows: if changes_rows {
+                rows.saturating_sub(replaced.get(path).copied().unwrap_or(0))
+            } else {
+                0
+            },
+            is_first: changes_rows && !replaced.contains_key(path),
+        };
+        Ok(rows_by_path(Status::Added).into_iter().map(marking).collect())
     }
 
     async fn trace(&self, location: &str) -> Result<Option<Trace>> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use itertools::Itertools;
 use rowmark_table::{
-    AsOf, Environment, Error, ErrorKind, Result, Snapshot, Table, absolute_location, lies_within,
+    AsOf, Environment, Error, ErrorKind, Result, Snapshot, Table, absolute_location, file_name,
+    lies_within,
 };
 
 use crate::MetadataFile;
@@ -159,8 +160,4 @@ fn hinted<'a>(files: &'a [String], hint: &str, folder: &str) -> Result<Vec<&'a S
 
 fn parent(location: &str) -> &str {
     location.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
-fn file_name(location: &str) -> &str {
-    location.rsplit_once('/').map_or(location, |(_, name)| name)
 }

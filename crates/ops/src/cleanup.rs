@@ -54,6 +54,9 @@ pub struct OrphanSearch {
     pub location: Option<String>,
     pub spellings: Spellings,
     pub on_mismatch: OnMismatch,
+    /// For a search that nobody watches: only the folders that writers use, if the table has such,
+    /// and only what is older than its retention.
+    pub is_cautious: bool,
 }
 
 /// What to do with a file that the table may know under another prefix.
@@ -111,7 +114,9 @@ impl Cleaner<'_> {
 
     pub async fn remove_orphans(&self, search: &OrphanSearch) -> Result<Vec<NamedFile>> {
         let head = Head::load(self.table).await?;
-        let before_ms = search.older_than_ms.unwrap_or_else(|| self.ago(DEFAULT_ORPHAN_AGE_MS));
+        let kept_ms = if search.is_cautious { head.rules.file_retention_ms } else { 0 };
+        let before_ms =
+            search.older_than_ms.unwrap_or_else(|| self.ago(DEFAULT_ORPHAN_AGE_MS.max(kept_ms)));
         if before_ms > self.ago(ORPHAN_GUARD_MS) {
             self.refuse_young_orphans("older_than lies within the last")?;
         }

@@ -98,6 +98,18 @@ pub async fn compact(
     Ok(Compacted { commits, survey })
 }
 
+/// Rewrites those files of each group that are still in the table.
+pub(crate) async fn rewrite_groups(
+    engine: &Engine,
+    table: &Name,
+    compaction: &Compaction,
+    groups: &[Vec<String>],
+    context: &Context,
+) -> Result<Committed> {
+    let round = Round { compaction, part: Part::Groups(groups), survey: Mutex::default() };
+    engine.maintain(table, &round, context).await
+}
+
 #[async_trait]
 impl Chore for Round<'_> {
     async fn propose(&self, upkeep: &Upkeep<'_>) -> Result<Option<Proposal>> {
@@ -145,7 +157,7 @@ impl Chore for Round<'_> {
             Choice::Purge => Operation::Purge,
             _ => Operation::Compact,
         };
-        let repack = Repack { moves: Some(moves), ..Repack::default() };
+        let repack = Repack { moves, ..Repack::default() };
         let change = Change { operation, add, remove, repack, ..Change::default() };
         // New rows and new deletes leave it valid. What does not is judged from the change itself.
         let reads = Reads::default();

@@ -30,6 +30,8 @@ pub struct DeleteRewrite {
     pub max_files: Option<usize>,
     /// With it, the work is committed in up to this many parts, and an interruption loses one.
     pub max_commits: Option<usize>,
+    /// Whether data files may come to share a position delete file.
+    pub combines: bool,
 }
 
 struct Round<'a> {
@@ -90,8 +92,9 @@ pub(crate) async fn retire(
         DeleteFamily::Positional => Choice::AllPositions,
         DeleteFamily::Equality => Choice::Keys { min_input_files: 1 },
     };
-    let (condition, target_file_bytes, max_files, max_commits) = Default::default();
-    let rewrite = DeleteRewrite { condition, choice, target_file_bytes, max_files, max_commits };
+    let (condition, target_file_bytes, max_files, max_commits, combines) = Default::default();
+    let rewrite =
+        DeleteRewrite { condition, choice, target_file_bytes, max_files, max_commits, combines };
     engine
         .maintain(table, &Round { rewrite: &rewrite, part: Part::Deletes(deletes) }, context)
         .await
@@ -106,7 +109,9 @@ impl Chore for Round<'_> {
             Some(condition) => upkeep.filter(condition).await?,
             None => Filter::True,
         };
-        let survey = base.survey_deletes(choice.family(), &filter).await?;
+        let mut survey = base.survey_deletes(choice.family(), &filter).await?;
+        // A part may have too few files to share one, and would be rewritten as it is at each call.
+        survey.allows_sharing &= max_files.is_none() && self.rewrite.max_commits.is_none();
         let target = target_file_bytes.or(survey.target_file_bytes).unwrap_or(DEFAULT_TARGET_BYTES);
         let mut chosen = match self.part {
             Part::Deletes(ids) => {
@@ -136,6 +141,7 @@ impl Chore for Round<'_> {
                 .with_hint("REORG TABLE ... APPLY (PURGE) removes dead rows"));
         }
         change.repack.vector_file_bytes = Some(target);
+        change.repack.shares_position_files = self.rewrite.combines && survey.allows_sharing;
         // New rows and new deletes leave it valid. What does not is judged from the change itself.
         Ok(Some(Proposal { base, reads: Reads::default(), change, retry: rules.retry.clone() }))
     }

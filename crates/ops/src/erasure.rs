@@ -23,6 +23,7 @@ use rowmark_table::{
 };
 
 use self::completion::Completion;
+pub(crate) use self::journal::requests;
 use self::journal::{Authorisation, Journal};
 pub use self::journal::{Request, State};
 use self::needles::Needles;

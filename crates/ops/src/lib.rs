@@ -7,7 +7,9 @@ pub mod compaction;
 pub mod dedupe;
 pub mod deletes;
 pub mod erasure;
+pub mod health;
 pub mod key_audit;
+pub mod maintenance;
 pub mod manifests;
 pub mod stream;
 

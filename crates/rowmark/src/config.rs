@@ -13,17 +13,24 @@ use toml::{Table, Value};
 use crate::MemoryLimit;
 use values::{flattened, text};
 
+const CLUSTER: &str = "cluster";
 const DEFAULT_CATALOG: &str = "default-catalog";
 const MEMORY_LIMIT: &str = "memory-limit";
 const SECRET: &str = "secret";
+const SERVER: &str = "server";
+const LOCATIONS: &str = "locations";
 const STORAGE: &str = "storage";
 const CATALOGS: &str = "catalogs";
 
 #[derive(Default)]
 pub(crate) struct Config {
     pub catalogs: Catalogs,
+    pub cluster: Option<String>,
     pub memory_limit: Option<MemoryLimit>,
     pub secret: Option<String>,
+    /// The keys of `[server]`, which are the server's to check, but for its `locations`.
+    pub server: BTreeMap<String, String>,
+    locations: Vec<String>,
     storage: Options,
     /// The options of single buckets and folders, by their URLs.
     storage_at: BTreeMap<String, Options>,
@@ -62,7 +69,11 @@ impl Config {
                     config.memory_limit =
                         Some(text(&key, value)?.parse().map_err(|it: crate::Error| it.0)?);
                 }
+                CLUSTER => config.cluster = Some(text(&key, value)?),
                 SECRET => config.secret = Some(text(&key, value)?),
+                SERVER => config
+                    .set_server(section(&key, value)?, folder)
+                    .map_err(|error| error.context("[server]"))?,
                 STORAGE => config
                     .set_storage(section(&key, value)?)
                     .map_err(|error| error.context("[storage]"))?,
@@ -78,7 +89,8 @@ impl Config {
                     }
                 }
                 _ => {
-                    let keys = [DEFAULT_CATALOG, MEMORY_LIMIT, SECRET, STORAGE, CATALOGS];
+                    let keys =
+                        [DEFAULT_CATALOG, MEMORY_LIMIT, SECRET, CLUSTER, SERVER, STORAGE, CATALOGS];
                     return Err(Error::invalid(format!("there is no key `{key}`"))
                         .with_hint(format!("the keys are {}", keys.join(", ")))
                         .suggesting(&key, keys));
@@ -87,6 +99,41 @@ impl Config {
         }
         config.catalogs.home()?;
         Ok(config)
+    }
+
+    /// Every folder that the file names as a place of tables.
+    pub fn locations(&self) -> Vec<String> {
+        let of_catalogs =
+            self.catalogs.configured.iter().filter_map(CatalogConfig::warehouse_location);
+        let of_storage = self.storage_at.keys().filter(|prefix| !prefix.ends_with("://"));
+        self.locations
+            .iter()
+            .chain(of_storage)
+            .map(String::as_str)
+            .chain(of_catalogs)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn set_server(&mut self, mut keys: Table, folder: &Path) -> Result<()> {
+        let locations = match keys.remove(LOCATIONS) {
+            Some(Value::Array(locations)) => locations,
+            one => Vec::from_iter(one),
+        };
+        for location in locations {
+            let location = text(LOCATIONS, location)?;
+            if location.is_empty() {
+                return Err(Error::invalid(format!("one of the `{LOCATIONS}` is empty")));
+            }
+            let is_relative = !location.contains(":/");
+            self.locations.push(if is_relative {
+                folder.join(location).to_string_lossy().into_owned()
+            } else {
+                location
+            });
+        }
+        self.server = flattened(keys)?;
+        Ok(())
     }
 
     fn set_storage(&mut self, keys: Table) -> Result<()> {

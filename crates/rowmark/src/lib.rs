@@ -24,11 +24,12 @@
 //! ```
 //!
 //! Statements run on the caller's Tokio runtime, which needs its time driver, and use all of its
-//! worker threads. Planning recurses, so deeply nested SQL needs threads with large stacks:
-//! the command line gives its threads 64 MiB.
+//! worker threads. Planning recurses, so on a thread with a small stack a statement moves to a new
+//! one each time it is polled. Threads with 64 MiB, as the command line has, save that cost.
 
 #![warn(missing_docs)]
 
+mod access;
 mod builder;
 mod config;
 mod control;
@@ -41,6 +42,8 @@ mod output;
 mod records;
 mod redaction;
 mod scope;
+#[doc(hidden)]
+pub mod service;
 mod session;
 mod settings;
 mod spelling;
@@ -52,4 +55,5 @@ pub use control::{Control, Progress};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use memory_limit::MemoryLimit;
 pub use output::{Output, WriteReport};
+pub use rowmark_sql::{Parameter, Parameters};
 pub use session::Session;

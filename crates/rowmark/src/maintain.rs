@@ -7,17 +7,21 @@ mod cleanup;
 mod compaction;
 mod deletes;
 mod erasure;
+mod health;
 mod optimize;
 mod options;
+mod policy;
 mod references;
 mod stream;
 
 use futures::future::BoxFuture;
+use itertools::Itertools;
 use rowmark_sql::{Call, Maintain, Name};
 use rowmark_table::{Error, Result};
 
 use self::arguments::{Arguments, Parameter};
 use crate::Output;
+use crate::access::Role;
 use crate::session::Execution;
 
 /// The namespace of every procedure.
@@ -44,9 +48,43 @@ fn procedures() -> impl Iterator<Item = &'static Procedure> {
         changes::PROCEDURES,
         erasure::PROCEDURES,
         stream::PROCEDURES,
+        health::PROCEDURES,
+        policy::PROCEDURES,
+        LISTING,
     ]
     .into_iter()
     .flatten()
+}
+
+const LISTING: &[Procedure] = &[Procedure {
+    name: "procedures",
+    parameters: &[],
+    run: |_, _| {
+        let all = procedures().sorted_by_key(|it| it.name);
+        let rows = all.map(|it| [it.name.to_owned(), it.parameters.iter().join(", ")]);
+        Box::pin(std::future::ready(Output::strings(["procedure", "parameters"], rows)))
+    },
+}];
+
+/// What is not named here needs an admin.
+fn role_for(procedure: &str, arguments: &Arguments) -> Role {
+    match procedure {
+        "audit"
+        | "create_changelog_view"
+        | "diff"
+        | "erasure_report"
+        | "health_history"
+        | "procedures" => Role::Read,
+        "health" if arguments.is_true("probe") => Role::Write,
+        "health" => Role::Read,
+        "erasures" if !arguments.is_true("complete") => Role::Read,
+        "maintain" if arguments.is_true("dry_run") => Role::Read,
+        // It could append to any file.
+        "apply" if arguments.has("rejects") => Role::Admin,
+        "apply" | "checkpoint" | "dedupe" | "fast_forward" | "set_current_snapshot" => Role::Write,
+        name if name.starts_with("rewrite_") || name.starts_with("rollback_") => Role::Write,
+        _ => Role::Admin,
+    }
 }
 
 impl Execution {
@@ -64,7 +102,14 @@ impl Execution {
         let (catalog, procedure) =
             self.find_procedure(&call.procedure).map_err(|it| it.at(place))?;
         let arguments = Arguments::bind(self, procedure, catalog, &call.arguments).await;
-        let outcome = async { (procedure.run)(self, arguments?).await };
+        let outcome = async {
+            let arguments = arguments?;
+            self.require(
+                role_for(procedure.name, &arguments),
+                &format!("this call of {}", procedure.name),
+            )?;
+            (procedure.run)(self, arguments).await
+        };
         outcome.await.map_err(|error| error.at(place))
     }
 

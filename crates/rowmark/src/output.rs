@@ -25,6 +25,7 @@ pub struct Output {
     report: Option<WriteReport>,
     failure: Option<String>,
     is_text: bool,
+    known_rows: Option<usize>,
 }
 
 /// What a write did.
@@ -86,6 +87,12 @@ impl Output {
         self.is_text
     }
 
+    /// The number of rows, if the statement has finished already.
+    #[doc(hidden)]
+    pub fn known_rows(&self) -> Option<usize> {
+        self.known_rows
+    }
+
     pub(crate) fn nothing() -> Self {
         Self::new(Arc::new(Schema::empty()), stream::empty().boxed())
     }
@@ -103,7 +110,8 @@ impl Output {
     ) -> rowmark_table::Result<Self> {
         let columns = columns.into_iter().map(|(name, values)| (name, values, true));
         let batch = RecordBatch::try_from_iter_with_nullable(columns)?;
-        Ok(Self::new(batch.schema(), stream::iter([Ok(batch)]).boxed()))
+        let known_rows = Some(batch.num_rows());
+        Ok(Self { known_rows, ..Self::new(batch.schema(), stream::iter([Ok(batch)]).boxed()) })
     }
 
     /// A result whose columns are all strings.
@@ -181,7 +189,15 @@ impl Output {
     }
 
     fn new(schema: SchemaRef, batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
-        Self { schema, batches, warnings: Vec::new(), report: None, failure: None, is_text: false }
+        Self {
+            schema,
+            batches,
+            warnings: Vec::new(),
+            report: None,
+            failure: None,
+            is_text: false,
+            known_rows: None,
+        }
     }
 }
 

@@ -54,6 +54,18 @@ pub(crate) fn long(value: Option<i64>) -> Cell {
     Cell(Type::Long, value.map(Value::Int))
 }
 
+pub(crate) fn double(value: Option<f64>) -> Cell {
+    Cell(Type::Double, value.map(Value::Float))
+}
+
+pub(crate) fn boolean(value: Option<bool>) -> Cell {
+    Cell(Type::Boolean, value.map(Value::Boolean))
+}
+
+pub(crate) fn count(value: Option<u64>) -> Cell {
+    long(value.and_then(|count| count.try_into().ok()))
+}
+
 pub(crate) fn time(ms: Option<i64>) -> Cell {
     Cell(Type::TIMESTAMP, ms.and_then(|ms| ms.checked_mul(1000)).map(Value::Int))
 }

@@ -4,16 +4,22 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::datatypes::Schema;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use rowmark_catalog::{DEFAULT_NAMESPACE, Warehouse};
-use rowmark_engine::{Context, Engine, Explained, with_planning_stack};
-use rowmark_sql::{ExplainSubject, Name, Statement, without_literals};
+use rowmark_engine::{
+    ClusterHandle, Context, Engine, Explained, Frame, Source, with_planning_stack,
+};
+use rowmark_sql::{ExplainSubject, Name, Parameters, Statement, without_literals};
 use rowmark_table::{Audit, Environment, Error, Keyring, Result};
 use tokio::runtime::Handle;
 
+use crate::access::Role;
 use crate::scope::{Current, Scope};
 use crate::settings::Settings;
+use crate::views::TemporaryView;
 use crate::{Control, Output, SessionBuilder};
 
 /// A connection to the tables of one warehouse, with its own settings, current catalog and
@@ -24,8 +30,9 @@ use crate::{Control, Output, SessionBuilder};
 pub struct Session {
     state: Arc<Mutex<State>>,
     keyring: Arc<Keyring>,
-    /// Of the operating system.
+    /// Of the operating system, or the name of a server's token.
     user: String,
+    role: Role,
 }
 
 #[derive(Clone)]
@@ -42,6 +49,7 @@ pub(crate) struct Execution {
     pub scope: Scope,
     pub engine: Arc<Engine>,
     pub context: Context,
+    pub role: Role,
 }
 
 impl Session {
@@ -61,9 +69,33 @@ impl Session {
         Self::builder(warehouse).environment(env).open().await
     }
 
-    pub(crate) fn on(warehouse: Warehouse, env: Environment, keyring: Keyring) -> Result<Self> {
-        let state = Arc::new(Mutex::new(State::new(warehouse, env)?));
-        Ok(Self { state, keyring: Arc::new(keyring), user: whoami::username().unwrap_or_default() })
+    pub(crate) fn on(
+        warehouse: Warehouse,
+        env: Environment,
+        keyring: Keyring,
+        cluster: Option<ClusterHandle>,
+    ) -> Result<Self> {
+        let state = Arc::new(Mutex::new(State::new(warehouse, env, cluster)?));
+        let user = whoami::username().unwrap_or_default();
+        Ok(Self { state, keyring: Arc::new(keyring), user, role: Role::Admin })
+    }
+
+    /// Another one, which starts as this one is now and shares its caches and memory.
+    pub(crate) fn fork(&self, user: &str, role: Role) -> Self {
+        let state = Arc::new(Mutex::new(self.state.lock().clone()));
+        Self { state, keyring: self.keyring.clone(), user: user.to_owned(), role }
+    }
+
+    pub(crate) fn execution(&self, control: &Control) -> Execution {
+        let State { scope, engine } = self.state.lock().clone();
+        let context = Context {
+            resolver: Arc::new(scope.names()),
+            progress: control.progress.clone(),
+            cancel: control.cancel.child_token(),
+            audit: scope.settings.audit.clone().with(Audit::USER, &self.user),
+            keyring: self.keyring.clone(),
+        };
+        Execution { session: self.state.clone(), scope, engine, context, role: self.role }
     }
 
     /// Runs one statement. A write has committed when this returns; a query runs as its
@@ -77,25 +109,37 @@ impl Session {
 
     /// Like [`execute`](Self::execute), with a [`Control`] to watch or cancel the statement.
     pub async fn execute_with(&self, sql: &str, control: &Control) -> crate::Result<Output> {
+        self.execute_bound(sql, Parameters::None, control).await
+    }
+
+    /// Like [`execute_with`](Self::execute_with), with a value for each `?` or `:name`.
+    ///
+    /// ```
+    /// use rowmark::{Control, Parameter, Parameters};
+    ///
+    /// # async fn delete(session: rowmark::Session) -> rowmark::Result<()> {
+    /// let values = Parameters::Positional(vec![Parameter::String("O'Hara".into())]);
+    /// session.execute_bound("DELETE FROM people WHERE name = ?", values, &Control::new()).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn execute_bound(
+        &self,
+        sql: &str,
+        parameters: Parameters,
+        control: &Control,
+    ) -> crate::Result<Output> {
         let no_runtime =
             |_| crate::Error(Error::invalid("a statement needs a Tokio runtime to run on"));
         let runtime = Handle::try_current().map_err(no_runtime)?;
-        let State { scope, engine } = self.state.lock().clone();
-        let context = Context {
-            resolver: Arc::new(scope.names()),
-            progress: control.progress.clone(),
-            cancel: control.cancel.child_token(),
-            audit: scope.settings.audit.clone().with(Audit::USER, &self.user),
-            keyring: self.keyring.clone(),
-        };
-        let cancel_on_drop = context.cancel.clone().drop_guard();
-        let mut execution = Execution { session: self.state.clone(), scope, engine, context };
+        let mut execution = self.execution(control);
+        let cancel_on_drop = execution.context.cancel.clone().drop_guard();
 
         // As a task of its own, a statement cleans up after a caller who has stopped waiting,
         // and its panic is not the caller's.
         let sql = sql.to_owned();
         let statement = async move {
-            let statement = rowmark_sql::parse(&sql)?;
+            let statement = rowmark_sql::parse_with(&sql, &parameters)?;
             if !matches!(statement, Statement::Query(_)) {
                 execution.context.audit.set(Audit::STATEMENT, &without_literals(&sql)?);
             }
@@ -120,6 +164,47 @@ impl Session {
     }
 }
 
+impl Session {
+    /// Makes the batches a temporary view, in place of any of that name. They are not copied, and
+    /// do not count towards the memory limit. `DROP VIEW` lets go of them.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use rowmark::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+    ///
+    /// # async fn insert(session: rowmark::Session) -> Result<(), Box<dyn std::error::Error>> {
+    /// let ids: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
+    /// let batch = RecordBatch::try_from_iter([("id", ids)])?;
+    /// session.register("changes", &batch.schema(), &[batch])?;
+    /// session.execute("DELETE FROM orders WHERE id IN (SELECT id FROM changes)").await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn register(
+        &self,
+        name: &str,
+        schema: &Schema,
+        batches: &[RecordBatch],
+    ) -> crate::Result<()> {
+        self.add_frame(name, Frame::shared(schema, batches))
+    }
+
+    /// The same for data of any size. It blocks until it has read all of it, and keeps in a
+    /// temporary file what the memory limit has no room for.
+    pub fn register_reader(&self, name: &str, reader: impl RecordBatchReader) -> crate::Result<()> {
+        let memory = self.state.lock().scope.env.memory.clone();
+        self.add_frame(name, Frame::spooled(reader, &memory))
+    }
+
+    fn add_frame(&self, name: &str, frame: Result<Frame>) -> crate::Result<()> {
+        let view = TemporaryView::Source(Source::Frame(frame.map_err(crate::Error)?));
+        let (name, scope) =
+            (Name { parts: vec![name.into()], place: None }, &mut self.state.lock().scope);
+        let case = scope.case();
+        Arc::make_mut(&mut scope.views).add(&name, view, true, case).map_err(crate::Error)
+    }
+}
+
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Scope { current, settings, .. } = &self.state.lock().scope;
@@ -132,8 +217,8 @@ impl fmt::Debug for Session {
 }
 
 impl State {
-    fn new(warehouse: Warehouse, env: Environment) -> Result<Self> {
-        let settings = Settings::default();
+    fn new(warehouse: Warehouse, env: Environment, cluster: Option<ClusterHandle>) -> Result<Self> {
+        let settings = Settings::on(cluster);
         let engine = Arc::new(Engine::new(env.clone(), settings.engine.clone())?);
         let namespace = vec![DEFAULT_NAMESPACE.into()];
         let scope = Scope {
@@ -153,6 +238,7 @@ impl Execution {
         if context.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
+        self.authorise(&statement).await?;
         // The futures are boxed because they are large, and would add up on the stack.
         match statement {
             Statement::Query(query) => {
@@ -214,7 +300,7 @@ impl Execution {
         self.configure(|settings| match key {
             Some(key) => settings.reset(&key.parts.concat()).map_err(|error| error.at(key.place)),
             None => {
-                *settings = Settings::default();
+                *settings = Settings::on(settings.engine.cluster.take());
                 Ok(())
             }
         })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::array::timezone::Tz;
+use rowmark_engine::ClusterHandle;
 use rowmark_table::{Audit, Error, NameCase, Result, UTC, nearest_name};
 
 const ANSI: &str = "spark.sql.ansi.enabled";
@@ -51,7 +52,7 @@ macro_rules! audit_setting {
     };
 }
 
-const SETTINGS: [Setting; 16] = [
+const SETTINGS: [Setting; 17] = [
     audit_setting!("agent"),
     audit_setting!("approved_by"),
     audit_setting!("policy"),
@@ -59,6 +60,18 @@ const SETTINGS: [Setting; 16] = [
     audit_setting!("requested_by"),
     audit_setting!("source_batch"),
     audit_setting!("ticket"),
+    Setting {
+        key: "rowmark.cluster.min_bytes",
+        read: |settings| settings.engine.cluster_min_bytes.to_string(),
+        write: |settings, value| {
+            let bytes = value.trim().parse().ok().or_else(|| crate::memory_limit::bytes_in(value));
+            settings.engine.cluster_min_bytes = bytes.ok_or_else(|| {
+                Error::invalid(format!("'{value}' is not a size"))
+                    .with_hint("write it as in 0, '512MB' or '2GB'")
+            })?;
+            Ok(())
+        },
+    },
     Setting {
         key: "rowmark.iceberg.allow_moved_paths",
         read: |settings| settings.allow_moved_paths.to_string(),
@@ -127,6 +140,14 @@ const SETTINGS: [Setting; 16] = [
 ];
 
 impl Settings {
+    /// The defaults. No statement chooses the cluster.
+    pub fn on(cluster: Option<ClusterHandle>) -> Self {
+        Self {
+            engine: rowmark_engine::Settings { cluster, ..Default::default() },
+            ..Self::default()
+        }
+    }
+
     pub fn case(&self) -> NameCase {
         self.engine.semantics.case
     }

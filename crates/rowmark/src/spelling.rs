@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rowmark_catalog::{Format, without_defaults};
 use rowmark_table::{
     ArrowFlavor, Field, Formula, Identity, Result, TableInfo, Transform, Type, UTC, Value,
-    quote_name, repeat_value,
+    quote_name, quote_text, repeat_value,
 };
 
 use crate::redaction::redacted;
@@ -40,12 +40,13 @@ pub(crate) fn create_table(name: &str, info: &TableInfo) -> Result<String> {
 
     let mut properties = redacted(chosen_properties(info));
     clauses.extend(
-        properties.remove("comment").map(|comment| format!("COMMENT {}", string(&comment))),
+        properties.remove("comment").map(|comment| format!("COMMENT {}", quote_text(&comment))),
     );
-    clauses.push(format!("LOCATION {}", string(&info.location)));
+    clauses.push(format!("LOCATION {}", quote_text(&info.location)));
     if !properties.is_empty() {
-        let mut pairs =
-            properties.iter().map(|(key, value)| format!("{} = {}", string(key), string(value)));
+        let mut pairs = properties
+            .iter()
+            .map(|(key, value)| format!("{} = {}", quote_text(key), quote_text(value)));
         clauses.push(format!("TBLPROPERTIES (\n  {})", pairs.join(",\n  ")));
     }
     Ok(clauses.join("\n") + "\n")
@@ -93,7 +94,7 @@ fn literal(value: Option<&Value>, data_type: &Type) -> Result<String> {
             let pair = |(field, item): (&Field, &Option<Value>)| {
                 Ok(format!(
                     "{}, {}",
-                    string(&field.name),
+                    quote_text(&field.name),
                     literal(item.as_ref(), &field.data_type)?
                 ))
             };
@@ -121,9 +122,9 @@ fn primitive_literal(value: &Value, data_type: &Type) -> Result<String> {
         | Type::Int
         | Type::Long
         | Type::Decimal { .. } => text,
-        Type::String | Type::Uuid => string(&text),
+        Type::String | Type::Uuid => quote_text(&text),
         Type::Binary | Type::Fixed(_) => format!("X'{text}'"),
-        _ => format!("CAST({} AS {})", string(&text), type_name(data_type)),
+        _ => format!("CAST({} AS {})", quote_text(&text), type_name(data_type)),
     })
 }
 
@@ -157,7 +158,7 @@ fn declaration(field: &Field, separator: &str, source: Option<String>) -> String
         vec![format!("{}{separator}{}", quote_name(&field.name), type_name(&field.data_type))];
     words.extend(field.required.then(|| "NOT NULL".into()));
     words.extend(source);
-    words.extend(field.comment.as_ref().map(|comment| format!("COMMENT {}", string(comment))));
+    words.extend(field.comment.as_ref().map(|comment| format!("COMMENT {}", quote_text(comment))));
     words.join(" ")
 }
 
@@ -189,8 +190,4 @@ fn term(info: &TableInfo, source_id: i32, transform: &Transform) -> String {
         }
         Transform::Void | Transform::Unknown(_) => format!("{transform}({column})"),
     }
-}
-
-fn string(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
 }

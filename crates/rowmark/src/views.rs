@@ -22,7 +22,7 @@ pub(crate) enum TemporaryView {
         /// if a view takes one of them later.
         reads: BTreeSet<String>,
     },
-    /// Plain files, or a changelog.
+    /// Plain files, a program's data, or a changelog.
     Source(Source),
 }
 

@@ -11,13 +11,14 @@ pub(crate) use self::calendar::add_days;
 use crate::error::{Fault, Result, invalid};
 use crate::functions::Session;
 use crate::kernel::Kernel;
+use crate::portable::Step;
 use crate::typed::Typed;
 use crate::types::{self, BIGINT, DOUBLE, MAX_PRECISION, digits, is_datetime, is_interval};
 
 /// The scale that a result keeps even when its whole digits may not all fit.
 const LEAST_ADJUSTED_SCALE: i32 = 6;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Arithmetic {
     Add,
     Subtract,
@@ -34,6 +35,7 @@ use Arithmetic::*;
 
 impl Arithmetic {
     pub fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
+        let _taking = Step::Arithmetic(self).on([&left, &right]);
         let (kernel, operands) = self.prepare(left, right)?;
         Ok(kernel.call(operands))
     }
@@ -156,6 +158,7 @@ pub(crate) fn as_number(value: Typed) -> Result<Typed> {
 }
 
 pub(crate) fn negate(value: Typed) -> Result<Typed> {
+    let _taking = Step::Negation.on([&value]);
     let value = if is_interval(&value.data_type) { value } else { as_number(value)? };
     let kernel = Kernel::new("negative", value.data_type.clone(), |batch| {
         arrow::compute::kernels::numeric::neg(&batch.column(0)?).map_err(|_| {

@@ -14,6 +14,7 @@ pub(crate) use self::convert::{Conversion, struct_field};
 pub(crate) use self::parse::parse_timestamp;
 use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
+use crate::portable::Step;
 use crate::rows::retyped;
 use crate::typed::Typed;
 use crate::types::{self, DAYS, SECONDS, is_datetime, is_interval, map_parts, name};
@@ -70,6 +71,7 @@ impl Typed {
         }
         let can_fail =
             !conversion.is_lenient && !matches!(to, Utf8View | Float64) || *from == Utf8View;
+        let _taking = Step::Conversion(to.clone(), conversion.clone()).on([&self]);
         let kernel = Kernel::new(conversion.name(to), to.clone(), move |batch| {
             conversion.apply(&batch.column(0)?, batch.returns)
         });

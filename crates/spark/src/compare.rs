@@ -11,7 +11,10 @@ use itertools::Itertools;
 use crate::arithmetic::as_decimal;
 use crate::error::{Result, invalid};
 use crate::kernel::Kernel;
+use crate::portable::Step;
+use crate::rows::retyped;
 use crate::typed::Typed;
+use crate::types::BIGINT;
 use crate::types::{self, STRING};
 
 pub(crate) fn compare(left: Typed, op: Operator, right: Typed) -> Result<Typed> {
@@ -77,9 +80,17 @@ impl Typed {
         if is_done || !types::contains(&self.data_type, DataType::is_floating) {
             return Ok(self);
         }
+        let _taking = Step::Key.on([&self]);
         let kernel =
             Kernel::new(NAME, self.data_type.clone(), |batch| normalize_floats(&batch.column(0)?));
         Ok(kernel.infallible().call([self]))
+    }
+
+    /// A timestamp or an interval as its number of microseconds.
+    pub fn into_ticks(self) -> Self {
+        let _taking = Step::Ticks.on([&self]);
+        let kernel = Kernel::new("ticks", BIGINT, |batch| retyped(batch.column(0)?, &BIGINT));
+        kernel.infallible().call([self])
     }
 }
 
@@ -107,6 +118,7 @@ pub(crate) fn normalize_floats(values: &ArrayRef) -> Result<ArrayRef> {
 }
 
 pub(crate) fn like(text: Typed, pattern: Typed, escape: char, ignores_case: bool) -> Result<Typed> {
+    let _taking = Step::Like { escape, ignores_case }.on([&text, &pattern]);
     let [text, pattern] = [text, pattern].map(|side| {
         let lower = Kernel::per_row("lower", STRING, |row| Ok(row.text(0).to_lowercase()));
         side.coerce(&STRING)

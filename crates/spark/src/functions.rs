@@ -25,17 +25,20 @@ use rowmark_table::NameCase;
 
 pub(crate) use self::aggregates::{Modifiers, Window, grouping_of};
 pub(crate) use self::encodings::unhex;
+pub use self::frames::{is_restarting, restarting};
 pub(crate) use self::math::bitwise;
 pub(crate) use self::nested::{all_fields, element_type, extract_value, make_struct};
 
 use crate::error::{Fault, Result, invalid};
 use crate::kernel::Kernel;
+use crate::portable::Step;
 use crate::rows::{Output, Row};
 use crate::time::Zone;
 use crate::typed::Typed;
 use crate::types;
 
 /// What a function may depend on besides its arguments.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Session {
     pub case: NameCase,
     pub zone: Arc<str>,
@@ -118,6 +121,7 @@ pub(crate) fn aggregate(
     modifiers: &Modifiers,
     session: &Session,
 ) -> Result<Typed> {
+    let _taking = Step::Function(name.to_owned(), session.clone()).on(&arguments);
     let call = Call { name, arguments, session };
     let result = match definition(name)? {
         Definition::Scalar(plan) => plan(call),

@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
 };
 
 use crate::error::Result;
+use crate::portable::Origin;
 use crate::typed::Typed;
 
 /// An argument's values: one for each row, or one for all.
@@ -87,6 +88,8 @@ pub(crate) struct Kernel {
     /// Stands for the arguments in the name of a call. DataFusion names every part of an
     /// expression over and over, which with the arguments spelt out takes cubic time.
     fingerprint: u64,
+    argument_types: Vec<DataType>,
+    pub origin: Option<Arc<Origin>>,
     body: Body,
 }
 
@@ -104,6 +107,8 @@ impl Kernel {
             signature,
             can_fail: true,
             fingerprint: 0,
+            argument_types: Vec::new(),
+            origin: Origin::present(),
             body: Arc::new(body),
         }
     }
@@ -116,6 +121,15 @@ impl Kernel {
 
     pub fn can_fail(&self) -> bool {
         self.can_fail
+    }
+
+    /// What tells it from the other kernels of its origin.
+    pub fn identity(&self) -> (String, DataType, Vec<DataType>) {
+        (self.name.clone(), self.returns.clone(), self.argument_types.clone())
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.signature.volatility == Volatility::Volatile
     }
 
     pub fn failing(self, can_fail: bool) -> Self {
@@ -148,7 +162,8 @@ impl Kernel {
 
     pub fn call(self, arguments: impl IntoIterator<Item = Typed>) -> Typed {
         let data_type = self.returns.clone();
-        let arguments: Vec<_> = arguments.into_iter().map(|argument| argument.expr).collect();
+        let (arguments, argument_types): (Vec<_>, Vec<_>) =
+            arguments.into_iter().map(|argument| (argument.expr, argument.data_type)).unzip();
         let literals: Option<Vec<_>> = (arguments.iter())
             .map(|argument| argument.as_literal().cloned().map(ColumnarValue::Scalar))
             .collect();
@@ -157,7 +172,8 @@ impl Kernel {
             _ => {
                 let fingerprint = BuildHasherDefault::<DefaultHasher>::new().hash_one(&arguments);
                 Typed::new(
-                    ScalarUDF::new_from_impl(Self { fingerprint, ..self }).call(arguments),
+                    ScalarUDF::new_from_impl(Self { fingerprint, argument_types, ..self })
+                        .call(arguments),
                     data_type,
                 )
             }

@@ -16,6 +16,7 @@ mod kernel;
 mod logic;
 mod planner;
 mod plans;
+mod portable;
 mod rows;
 mod rules;
 mod session;
@@ -25,7 +26,9 @@ mod types;
 
 pub use cast::{parse_strings, try_convert};
 pub use error::{from_datafusion, to_datafusion};
-pub use functions::function_names;
+pub use functions::{function_names, is_restarting, restarting};
 pub use planner::{Planner, Relation, Relations, StructMatch};
+pub use portable::PortableKernel;
 pub use rules::{PADDED_KEY, evaluator, pad};
 pub use session::{Semantics, session_state};
+pub use types::name as type_name;

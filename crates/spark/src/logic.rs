@@ -14,6 +14,7 @@ use itertools::Itertools;
 use crate::cast::unify;
 use crate::error::{Result, invalid};
 use crate::kernel::Kernel;
+use crate::portable::Step;
 use crate::typed::{Typed, has, is_subquery};
 use crate::types::BOOLEAN;
 
@@ -207,6 +208,7 @@ pub(crate) fn coalesce(values: Vec<Typed>) -> Result<Typed> {
     let (mut values, data_type) = unify(values)?;
     values.retain(|value| !value.as_literal().is_some_and(ScalarValue::is_null));
     if values.len() > 1 && !values[1..].iter().any(Typed::can_fail) {
+        let _taking = Step::Coalesce.on(&values);
         let kernel = Kernel::new("coalesce", data_type, |batch| {
             batch.operands[1..].iter().try_fold(batch.column(0)?, |so_far, next| {
                 Ok(zip(&is_not_null(&so_far)?, &so_far, next)?)

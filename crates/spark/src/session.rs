@@ -29,7 +29,7 @@ const OPTIMIZER_RULES: [&str; 13] = [
 ];
 
 /// The settings that change what a query means.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Semantics {
     pub case: NameCase,
     /// A region such as `Europe/Oslo`, or an offset such as `+01:00`.

@@ -83,7 +83,7 @@ pub(crate) fn of_table_type(data_type: &Type, zone: &Arc<str>) -> DataType {
 }
 
 /// The type as Spark spells it.
-pub(crate) fn name(data_type: &DataType) -> String {
+pub fn name(data_type: &DataType) -> String {
     match data_type {
         &MONTHS => "interval year to month".to_owned(),
         &DAYS => "interval day".to_owned(),

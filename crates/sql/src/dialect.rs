@@ -3,6 +3,7 @@
 mod depth;
 mod expressions;
 mod lexer;
+mod parameters;
 mod rewrites;
 mod shape;
 
@@ -14,6 +15,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
+pub use parameters::{Parameter, Parameters};
 pub use shape::without_literals;
 
 /// Each is a level of the tree, which `sqlparser` does not count as nesting.
@@ -21,15 +23,16 @@ const SET_OPERATORS: [Keyword; 4] =
     [Keyword::UNION, Keyword::EXCEPT, Keyword::INTERSECT, Keyword::MINUS];
 
 /// A parser at the start of `sql`. Its tokens include no white space and no comments, and every
-/// kind of string literal is a `SingleQuotedString`.
-pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
+/// kind of string literal is a `SingleQuotedString`. Also returns whether a parameter was bound.
+pub(crate) fn parser(sql: &str, parameters: &Parameters) -> Result<(Parser<'static>, bool)> {
     if sql.len() > SQL_BYTES {
         let message = format!("a statement of more than {}MB is not supported", SQL_BYTES >> 20);
         return Err(
             Error::unsupported(message).with_hint("put its values in a file, and query that")
         );
     }
-    let tokens = rewrites::apply(lexer::tokens(sql)?);
+    let (tokens, has_markers) = parameters.bind(lexer::tokens(sql)?)?;
+    let tokens = rewrites::apply(tokens);
     depth::check_suffixes(&tokens).map_err(syntax_error)?;
     let combines = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if SET_OPERATORS.contains(&word.keyword));
     if let Some(excess) = tokens.iter().filter(combines).nth(SQL_SET_OPERATORS) {
@@ -37,7 +40,7 @@ pub(crate) fn parser(sql: &str) -> Result<Parser<'static>> {
             format!("more than {SQL_SET_OPERATORS} set operations in a row are not supported");
         return Err(Error::unsupported(message).at(crate::place_of(excess.span)));
     }
-    Ok(empty_parser().with_tokens_with_locations(tokens))
+    Ok((empty_parser().with_tokens_with_locations(tokens), has_markers))
 }
 
 fn empty_parser() -> Parser<'static> {

@@ -20,7 +20,7 @@ use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
 use self::cursor::Cursor;
-use crate::{Define, ExplainSubject, Name, Statement};
+use crate::{Define, ExplainSubject, Name, Parameters, Statement};
 
 /// Statements of Spark, Iceberg and Delta that we do not run, by their first words.
 const REFUSED: &[&str] = &[
@@ -45,12 +45,29 @@ const REFUSED: &[&str] = &[
 
 /// Parses one statement. A `;` after it is optional.
 pub fn parse(sql: &str) -> Result<Statement> {
-    let mut cursor = Cursor::new(sql)?;
+    parse_with(sql, &Parameters::None)
+}
+
+/// The same, with a value for each `?` or `:name`.
+pub fn parse_with(sql: &str, parameters: &Parameters) -> Result<Statement> {
+    let (mut cursor, has_markers) = Cursor::with_parameters(sql, parameters)?;
     if cursor.is_at_end() {
         return Err(Error::invalid("there is no statement to run"));
     }
     let statement = cursor.statement()?;
     cursor.expect_end()?;
+    // The others keep parts of their text as it was written, markers and all.
+    let takes_values = match &statement {
+        Statement::Define(Define::CreateTable(table)) => table.query.is_some(),
+        Statement::Define(definition) => {
+            matches!(definition, Define::CreateView(_) | Define::RestoreTable { .. })
+        }
+        Statement::Set { .. } => false,
+        _ => true,
+    };
+    if has_markers && !takes_values {
+        return Err(Error::unsupported("this kind of statement takes no parameters"));
+    }
     Ok(statement)
 }
 

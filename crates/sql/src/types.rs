@@ -37,7 +37,8 @@ const OTHER_TYPES: [&str; 8] =
 
 /// The type that a parsed `CAST` names.
 pub fn cast_type(data_type: &DataType) -> Result<Type> {
-    parse_type(&mut parser(&data_type.to_string())?).map_err(Error::unplaced)
+    parse_type(&mut parser(&data_type.to_string(), &crate::Parameters::None)?.0)
+        .map_err(Error::unplaced)
 }
 
 /// Parses a type. Its fields have no ids yet.

@@ -13,7 +13,7 @@ pub const FIELD_ID_KEY: &str = "PARQUET:field_id";
 pub const UTC: &str = "UTC";
 
 /// The two forms that a column takes in memory.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum ArrowFlavor {
     /// As SQL sees it, which is as Spark does: a UUID is a string, fixed is binary, and timestamps
     /// are in the session's zone. Nested fields are nullable, so that expressions agree on types.

@@ -64,6 +64,10 @@ impl Cache {
         self.0.insert((TypeId::of::<T>(), name.to_owned()), Entry { value, bytes });
     }
 
+    pub fn forget<T: Any>(&self, name: &str) {
+        self.0.remove(&(TypeId::of::<T>(), name.to_owned()));
+    }
+
     pub fn clear(&self) {
         self.0.clear();
     }

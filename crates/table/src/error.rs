@@ -3,11 +3,12 @@
 use std::fmt;
 
 use arrow::error::ArrowError;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, in terms of what the caller can do next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The statement or its data is wrong. Correct it; nothing was changed.
@@ -16,6 +17,8 @@ pub enum ErrorKind {
     NotFound,
     /// The statement or the table uses a feature that rowmark cannot honour.
     Unsupported,
+    /// A server does not let this user do it, or reach this location. Nothing was changed.
+    Forbidden,
     /// Other writers kept winning until the retry budget was spent. Nothing was changed.
     Conflict,
     /// The storage or the catalog failed. Nothing was changed; trying again may work.
@@ -31,7 +34,7 @@ pub enum ErrorKind {
 }
 
 /// A stretch of one line of SQL text. Lines and columns count characters, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub line: usize,
     pub column: usize,
@@ -39,7 +42,7 @@ pub struct Place {
 }
 
 /// A failure, with its cause in words and, where known, its place in the SQL and a way out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
     message: String,

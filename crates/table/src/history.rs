@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::DateTime;
 use itertools::Itertools;
 
 use crate::{Audit, Change, Delete, LiveFile, Operation};
@@ -159,4 +160,8 @@ impl Change {
 fn count_marked<'a>(files: impl IntoIterator<Item = &'a LiveFile>) -> u64 {
     let is_positional = |delete: &Delete| !matches!(delete, Delete::Equality(_));
     files.into_iter().filter(|live| live.deletes.iter().any(is_positional)).count() as u64
+}
+
+pub fn spell_time(millis: i64) -> String {
+    DateTime::from_timestamp_millis(millis).map_or(format!("{millis} ms"), |time| time.to_string())
 }

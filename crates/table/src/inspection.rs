@@ -24,6 +24,20 @@ pub trait Inspection {
 
     /// A file comes once for each manifest that lists it, even if that lists it as deleted.
     async fn file_records(&self, wanted: FileSelection) -> Result<Vec<FileRecord>>;
+
+    async fn metadata_load(&self) -> Result<MetadataLoad>;
+}
+
+/// What a table's metadata asks of a reader. A format leaves out what it does not have.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MetadataLoad {
+    pub versions: u64,
+    pub manifests: Option<u64>,
+    /// Those that a rewrite would merge.
+    pub small_manifests: u64,
+    pub commits_since_checkpoint: Option<u64>,
+    /// What a reader has to support, beyond the format's oldest version.
+    pub demands: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +68,8 @@ pub struct FileSelection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MetadataTable {
     Audit,
+    Health,
+    FileHealth,
     History,
     MetadataLogEntries,
     Snapshots,
@@ -67,11 +83,13 @@ pub enum MetadataTable {
     Manifests(SnapshotSpan),
 }
 
-const TABLES: [(&str, MetadataTable); 17] = {
+const TABLES: [(&str, MetadataTable); 19] = {
     use MetadataTable::*;
     use SnapshotSpan::{All, This};
     [
         ("audit", Audit),
+        ("health", Health),
+        ("file_health", FileHealth),
         ("history", History),
         ("metadata_log_entries", MetadataLogEntries),
         ("snapshots", Snapshots),
@@ -106,7 +124,7 @@ impl MetadataTable {
         use MetadataTable::*;
         match self {
             Audit | History | MetadataLogEntries | Snapshots | Refs => SnapshotSpan::All,
-            Partitions | PositionDeletes => SnapshotSpan::This,
+            Health | FileHealth | Partitions | PositionDeletes => SnapshotSpan::This,
             Entries(span) | Files(span) | DataFiles(span) | DeleteFiles(span) | Manifests(span) => {
                 span
             }

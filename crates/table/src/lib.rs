@@ -4,6 +4,7 @@
 //! is one [`Change`], and every change goes through one loop, [`commit()`]. A format implements
 //! [`Table`], [`Snapshot`] and [`Transaction`]; nothing here knows which formats exist.
 
+pub mod arrow_text;
 mod arrow_types;
 mod arrow_values;
 mod audit;
@@ -58,17 +59,17 @@ pub use environment::{Clock, Environment, Ids};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use file::{ColumnMetrics, DataFile, Delete, EqualityDelete, LiveFile, Metrics};
 pub use filter::{Bounds, Comparison, Evidence, Filter, Match, PartitionRange};
-pub use history::{CommitRecord, Details, ENGINE};
+pub use history::{CommitRecord, Details, ENGINE, spell_time};
 pub use inspection::{
     BoundsById, Chronicle, FileContent, FileRecord, FileSelection, FileStatus, HistoryRecord,
-    Inspection, ManifestRecord, MetadataFileRecord, MetadataShape, MetadataTable, PartitionSummary,
-    SnapshotRecord, SnapshotSpan,
+    Inspection, ManifestRecord, MetadataFileRecord, MetadataLoad, MetadataShape, MetadataTable,
+    PartitionSummary, SnapshotRecord, SnapshotSpan,
 };
 pub use memory::{Memory, MemoryUsage, Reservation};
-pub use names::{NameCase, nearest_name, quote_name};
+pub use names::{NameCase, nearest_name, quote_name, quote_text};
 pub use own::{Digest, HashEntry, HashList, Keyring, OWN_FOLDER, OwnFolder, RowKeys, Secret};
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
-pub use past::{Mention, MentionKind, Past, Start, Step, Trace};
+pub use past::{Marking, Mention, MentionKind, Past, Start, Step, Trace};
 pub use properties::{LayoutDefaults, Properties};
 pub use reconcile::Moves;
 pub use reference::{Reference, ReferenceKind, ReferenceRetention};
@@ -80,8 +81,9 @@ pub use retry::RetryPolicy;
 pub use row_set::RowSet;
 pub use schema::{Field, Formula, Identity, MappedField, Schema, TimeUnit, Type};
 pub use storage::{
-    Listed, LocalStorage, Normal, Spellings, Storage, Stored, StoredKind, Upload,
-    absolute_location, delete_with_checksum, hadoop_checksum, is_remote, lies_within, local_path,
+    Confined, Confinement, Listed, LocalStorage, Normal, Spellings, Staging, Storage, Stored,
+    StoredKind, Upload, absolute_location, delete_with_checksum, file_name, hadoop_checksum,
+    is_remote, lies_within, local_path,
 };
 pub use table::{
     AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,

@@ -13,6 +13,8 @@ pub const SQL_CHAIN: usize = 200;
 pub const SQL_SET_OPERATORS: usize = 1000;
 /// How deep a type may nest in SQL.
 pub const SQL_TYPE_DEPTH: usize = 64;
+/// And in a table: metadata that is nested much deeper is more than a JSON parser will read back.
+pub const TABLE_TYPE_DEPTH: usize = 32;
 /// The operators, calls and brackets that may lie above one value of an expression.
 pub const SQL_EXPRESSION_DEPTH: usize = 250;
 /// Views may be built on views, but one that is built on itself would never end.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Whether names that differ only by case are the same name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum NameCase {
     #[default]
     Ignore,
@@ -47,4 +47,9 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
     let is_bare = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_bare { name.into() } else { format!("`{}`", name.replace('`', "``")).into() }
+}
+
+/// As a string literal of SQL.
+pub fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }

@@ -99,6 +99,11 @@ impl OwnFolder {
         self.storage().write(&self.location_of(name), encode(content)?).await
     }
 
+    /// For a file that is only a hint: of two writers, the later one wins.
+    pub async fn replace(&self, name: &str, content: &impl Serialize) -> Result<()> {
+        self.storage().replace(&self.location_of(name), encode(content)?).await
+    }
+
     /// Makes the file appear whole. Returns `false` if there is one of that name.
     pub async fn publish(&self, name: &str, content: &impl Serialize) -> Result<bool> {
         match self.storage().publish(&self.location_of(name), encode(content)?).await? {

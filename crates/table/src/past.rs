@@ -16,6 +16,9 @@ pub trait Past: Sync {
     /// The commits from `start` that lead to this state, oldest first.
     async fn steps(&self, start: Start) -> Result<BoxStream<'static, Result<Step>>>;
 
+    /// The deletes that the commit `version` added. It costs as much as that commit is large.
+    async fn markings(&self, version: i64) -> Result<Vec<Marking>>;
+
     /// What the file at `location` says, if it is one of the format's own that hold no rows. It
     /// need not be part of the table.
     async fn trace(&self, location: &str) -> Result<Option<Trace>>;
@@ -41,6 +44,16 @@ pub struct Step {
     pub after: Vec<LiveFile>,
     /// Its files of a [`ChangeFeed`](crate::ChangeFeed), and their column that tells the kind.
     pub feed: Option<(Vec<LiveFile>, Field)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marking {
+    /// Of the data file, if the delete is for just one. Otherwise of the delete file.
+    pub path: String,
+    /// The rows or keys that are new in it. Maintenance has none.
+    pub rows: u64,
+    /// Whether it takes over nothing from an earlier delete.
+    pub is_first: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -38,6 +38,8 @@ pub struct DeleteSurvey {
     pub files: Vec<LiveFile>,
     /// Whether the table records marks as vectors.
     pub writes_vectors: bool,
+    /// Whether it lets data files share a position delete file.
+    pub allows_sharing: bool,
     /// The size that the table wants its delete files to have, if it says.
     pub target_file_bytes: Option<u64>,
 }
@@ -72,6 +74,8 @@ pub struct Repack {
     pub retire: Vec<StoredDelete>,
     /// The size at which the change's vectors go on in another file.
     pub vector_file_bytes: Option<u64>,
+    /// Whether the data files of a partition may share a position delete file, up to that size.
+    pub shares_position_files: bool,
     pub regrouping: Option<Regrouping>,
     /// Without them, a rewrite of data runs again when a row dies in one of its inputs.
     pub moves: Option<Arc<dyn Moves>>,
@@ -105,6 +109,11 @@ impl StoredDelete {
     pub fn is_dangling(&self) -> bool {
         self.users.is_empty() && !self.has_other_users
     }
+}
+
+impl Repack {
+    /// Fewer data files than this keep a position delete file each, which later deletes can replace.
+    pub const MIN_SHARERS: usize = 5;
 }
 
 impl Delete {

@@ -1,5 +1,7 @@
 //! Columns and their types. A column's identity is its field id, never its name.
 
+mod edits;
+
 use std::fmt;
 
 use itertools::Itertools;
@@ -180,6 +182,16 @@ impl Field {
     #[must_use]
     pub fn with_required(self, required: bool) -> Self {
         Self { required, ..self }
+    }
+
+    /// Whether the table computes its values.
+    pub fn is_computed(&self) -> bool {
+        matches!(self.formula, Some(Formula::Generated(_) | Formula::Identity(_)))
+    }
+
+    /// 1 for a field with no others within it.
+    pub fn depth(&self) -> usize {
+        1 + self.children().into_iter().map(Self::depth).max().unwrap_or(0)
     }
 
     /// A struct's fields, a list's element, or a map's key and value.

@@ -1,5 +1,6 @@
 //! Files, by the locations that tables record for them.
 
+mod confined;
 mod local;
 mod locations;
 mod spellings;
@@ -8,15 +9,17 @@ mod walk;
 
 use std::fmt::Debug;
 use std::ops::Range;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
+pub use confined::{Confined, Confinement};
 pub use local::{LocalStorage, local_path};
-pub use locations::{absolute_location, hadoop_checksum, is_remote, lies_within};
+pub use locations::{absolute_location, file_name, hadoop_checksum, is_remote, lies_within};
 pub use spellings::{Normal, Spellings};
-pub(crate) use staging::Staging;
+pub use staging::Staging;
 pub use walk::{Stored, StoredKind};
 
 use crate::{Attempt, Result};
@@ -36,8 +39,16 @@ pub trait Storage: Debug + Send + Sync {
         Ok(self.read(location).await?.len() as u64)
     }
 
+    /// Whoever goes to the local disk by another way has to ask it too.
+    fn confinement(&self) -> Option<Arc<Confinement>> {
+        None
+    }
+
     /// Drops any cached bytes of a file that may have been replaced.
     fn forget(&self, _location: &str) {}
+
+    /// Takes charge of a file that another process has written on behalf of this storage's user.
+    fn adopt(&self, _location: &str, _size: u64) {}
 
     /// Starts a file that must not exist yet. An object store does not check, so names are unique.
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>>;

@@ -115,12 +115,14 @@ fn no_references(TableInfo { name, format, .. }: &TableInfo) -> Error {
     Error::unsupported(format!("{name} is a table USING {format}, which has no branches or tags"))
 }
 
-/// The definition of a table in one state.
-#[derive(Clone, Debug, Default)]
+/// The definition of a table in one state. It is serialised for executors, without its properties,
+/// which may hold secrets.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct TableInfo {
     /// What messages call the table.
     pub name: String,
     /// The word after `USING`.
+    #[serde(skip)]
     pub format: &'static str,
     /// Tells the table from any other. A table of Iceberg's version 1 may have none.
     pub id: Option<String>,
@@ -131,6 +133,7 @@ pub struct TableInfo {
     pub partition_spec: Arc<PartitionSpec>,
     pub sort_order: SortOrder,
     /// The properties as `SHOW TBLPROPERTIES` lists them.
+    #[serde(skip)]
     pub properties: BTreeMap<String, String>,
     /// The fields, by id, that the schema declares to identify a row.
     pub identifiers: Vec<i32>,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Field, Operation, Result, RetryPolicy};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WriteRules {
     pub delete_mode: WriteMode,
     pub update_mode: WriteMode,
@@ -26,11 +26,12 @@ pub struct WriteRules {
     pub parses_strings: bool,
     pub change_feed: Option<ChangeFeed>,
     pub layout: FileLayout,
+    #[serde(skip)]
     pub retry: RetryPolicy,
 }
 
 /// A row meets a constraint only where its condition is TRUE: NULL violates it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Constraint {
     /// In an [`Alteration`](crate::Alteration) the bare name. Elsewhere what messages call it,
     /// as in "the CHECK constraint `positive`".
@@ -41,7 +42,7 @@ pub struct Constraint {
 
 /// Where a table wants a copy of each row that `DELETE`, `UPDATE` or `MERGE` changes. The files
 /// are built and partitioned like data files.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangeFeed {
     /// Without a trailing slash.
     pub folder: String,
@@ -50,7 +51,7 @@ pub struct ChangeFeed {
     pub kind: Field,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WriteMode {
     /// Rewrite the files that hold changed rows.
     CopyOnWrite,

@@ -30,8 +30,18 @@ def binary() -> Path:
 class Rowmark:
     """One connection. An error ends it, with its settings and views; the next call reconnects."""
 
-    def __init__(self, warehouse: Path) -> None:
-        self._command = [str(binary()), "--warehouse", str(warehouse), "--output", "json", "sql"]
+    def __init__(self, warehouse: Path, *flags: str, set_up: str | None = None) -> None:
+        """`set_up` is a statement with which each connection starts."""
+        self._set_up = set_up
+        self._command = [
+            str(binary()),
+            "--warehouse",
+            str(warehouse),
+            *flags,
+            "--output",
+            "json",
+            "sql",
+        ]
         self._running: tuple[subprocess.Popen[str], IO[str]] | None = None
 
     def sql(self, statement: str) -> list[dict[str, Any]]:
@@ -76,4 +86,6 @@ class Rowmark:
             encoding="utf-8",
         )
         self._running = process, errors
+        if self._set_up:
+            self.sql(self._set_up)
         return self._running

@@ -2,7 +2,7 @@
 
 use rowmark_iceberg::MetadataFile;
 use rowmark_table::{
-    DataFile, Environment, Error, Result, absolute_location, lies_within, local_path,
+    DataFile, Environment, Error, ErrorKind, Result, absolute_location, lies_within, local_path,
 };
 
 use super::{DATABASE_FILE, LOCATION, WORKSPACE};
@@ -181,8 +181,12 @@ impl Placement {
         for folder in folders_around(location)? {
             match rowmark_delta::is_table(&folder, &self.env).await {
                 Ok(true) => return Ok(Some(folder)),
-                Err(error) if local_path(location).is_ok() => return Err(error),
-                // In an object store, the right to one prefix is none to those above it.
+                Err(error)
+                    if local_path(location).is_ok() && error.kind() != ErrorKind::Forbidden =>
+                {
+                    return Err(error);
+                }
+                // In a server or an object store, the right to one folder is none to those above it.
                 Ok(false) | Err(_) => {}
             }
         }

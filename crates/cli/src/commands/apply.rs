@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::FileOptions;
+use super::{FileOptions, size};
 use crate::call::Call;
+use crate::failure::Failure;
 use crate::follow::{Lines, Spooled, is_standard_input};
 use crate::messages;
-use crate::runner::{Failure, Runner};
+use crate::runner::Runner;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -134,17 +135,4 @@ impl Apply {
             .text("rejects", self.rejects.as_ref())
             .map("options", &[self.file_options.pairs(), of_input.collect()].concat())
     }
-}
-
-fn size(text: &str) -> Result<usize, &'static str> {
-    let text = text.to_ascii_uppercase();
-    let (count, unit) =
-        text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = ["", "K", "M", "G"].iter().position(|it| *it == unit.trim().trim_end_matches('B'));
-    let bytes = count
-        .parse::<usize>()
-        .ok()
-        .zip(unit)
-        .and_then(|(count, unit)| count.checked_mul(1 << (10 * unit)));
-    bytes.filter(|bytes| *bytes > 0).ok_or("a size is written as in 500KB or 64MB")
 }

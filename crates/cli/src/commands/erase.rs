@@ -4,8 +4,9 @@ use clap::{ArgGroup, Args};
 
 use super::FileOptions;
 use crate::call::Call;
+use crate::failure::Failure;
 use crate::follow::Spooled;
-use crate::runner::{Failure, Runner};
+use crate::runner::Runner;
 
 pub const EXAMPLES: &str = "\
 Examples:

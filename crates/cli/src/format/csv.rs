@@ -6,7 +6,7 @@ use arrow::datatypes::Schema;
 use arrow::error::Result;
 use arrow::util::display::FormatOptions;
 
-use super::{Printer, json, plain};
+use super::{Printer, json_values, plain};
 
 pub struct Csv {
     /// Until it is printed.
@@ -29,7 +29,7 @@ impl Printer for Csv {
         let columns = batch.columns().iter().map(|array| {
             let is_nested = array.data_type().is_nested();
             let cells =
-                if is_nested { json::values(array) } else { plain(array, &FormatOptions::new()) };
+                if is_nested { json_values(array) } else { plain(array, &FormatOptions::new()) };
             Ok((cells?, array.logical_nulls()))
         });
         let columns: Vec<_> = columns.collect::<Result<_>>()?;

@@ -11,6 +11,7 @@ mod formats;
 mod history;
 #[cfg(unix)]
 mod interrupts;
+mod maintain;
 mod names;
 #[cfg(unix)]
 mod prompt;

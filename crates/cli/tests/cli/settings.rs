@@ -30,6 +30,7 @@ rowmark.audit.reason,""
 rowmark.audit.requested_by,""
 rowmark.audit.source_batch,""
 rowmark.audit.ticket,""
+rowmark.cluster.min_bytes,1073741824
 rowmark.iceberg.allow_moved_paths,false
 rowmark.retention_check,true
 rowmark.sort_memory,1024MB

@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rowmark_table::{Alteration, Audit, Change, ENGINE, Operation, quote_name};
+use rowmark_table::{Alteration, Audit, Change, ENGINE, Operation, quote_name, spell_time};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::actions::FileActions;
-use crate::history::{SCRUBBED, TIMESTAMP, spell_time};
+use crate::history::{SCRUBBED, TIMESTAMP};
 use crate::view::{Intent, View};
 
 type Parameters = Vec<(&'static str, String)>;

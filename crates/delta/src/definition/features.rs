@@ -235,6 +235,11 @@ impl Protocol {
         versions.into_iter().chain(self.listed().map(listed)).collect()
     }
 
+    pub(super) fn demands(&self) -> Vec<String> {
+        let features = FEATURES.iter().filter(|it| it.binds == Readers && self.has(it.name));
+        features.map(|feature| feature.title.to_owned()).collect()
+    }
+
     /// Whom this protocol shuts out that `base` let in.
     pub(super) fn notices(&self, base: &Self) -> Vec<String> {
         let notice = |binds, role: &str, version: i32| {

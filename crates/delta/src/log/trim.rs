@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use rowmark_table::{
-    AuditRecord, CommitRecord, Error, OwnFolder, Result, Storage, delete_with_checksum, is_remote,
+    AuditRecord, CommitRecord, Error, OwnFolder, Result, Storage, delete_with_checksum, file_name,
+    is_remote,
 };
 use serde_json::Value;
 
@@ -14,7 +15,6 @@ use super::{
 };
 use crate::checkpoint;
 use crate::history::{TIMESTAMP, Timeline};
-use crate::paths::file_name;
 use crate::state::State;
 
 const DAY_MS: i64 = 86_400_000;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use rowmark_table::{Audit, DataFile, Error, ErrorKind, Mention, MentionKind, Result, Trace};
+use rowmark_table::{
+    Audit, DataFile, Error, ErrorKind, Mention, MentionKind, Result, Trace, file_name,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -92,8 +94,7 @@ async fn read(
             trace.versions.push(version);
         }
     }
-    let sidecar =
-        |path: &String| log.location_of(&format!("{SIDECARS}/{}", paths::file_name(path)));
+    let sidecar = |path: &String| log.location_of(&format!("{SIDECARS}/{}", file_name(path)));
     trace.parts = actions.sidecar_paths.iter().map(sidecar).collect();
     let info = actions.info.and_then(|info| serde_json::from_str(info.get()).ok());
     trace.texts = free_texts(&info.unwrap_or_default());

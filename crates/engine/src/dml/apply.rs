@@ -19,6 +19,7 @@ use super::rewrite::{copy_survivors, patch_files};
 use super::row_rules::RowRules;
 use super::sink::{Destination, Effects, Feed, run_step};
 use super::target::Target;
+use crate::remote::placed;
 use crate::run::Run;
 use crate::scan::{Provider, count_dead_rows, dead_rows};
 
@@ -157,6 +158,7 @@ async fn count_live_rows(run: &Run<'_>, target: &Target, files: &[LiveFile]) -> 
             &[],
             None,
         )?;
+        let scan = placed(scan, &run.state).await?;
         let mut batches = execute_stream(scan, run.task_context()).map_err(from_datafusion)?;
         while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
             rows += batch.num_rows() as u64;

@@ -9,7 +9,6 @@ use rowmark_table::{Error, Field, Formula, NameCase, Result, Type};
 
 use super::fill_fields::assign_partly;
 use super::row::{Cell, Row, default_of, row_of};
-use super::row_rules::is_computed;
 use super::set_fields::set_fields;
 use super::target::{Target, TargetRows};
 use crate::run::Run;
@@ -81,7 +80,7 @@ pub(super) fn check_updatable(column: &Field) -> Result<()> {
 }
 
 fn cell_of(column: &Field, assignment: &Assignment, value: Expr) -> Cell {
-    let asks_table = is_computed(column) && is_default_keyword(&assignment.value);
+    let asks_table = column.is_computed() && is_default_keyword(&assignment.value);
     if asks_table { Cell::Default } else { Cell::Given(value) }
 }
 

@@ -14,6 +14,7 @@ use super::keys::where_clause;
 use super::plan::{Shape, Step, WritePlan, filtered};
 use super::target::{Target, TargetRows};
 use crate::arrays::batch_of;
+use crate::remote::placed;
 use crate::run::Run;
 use crate::scan::schema_of;
 use crate::spill::{Leaf, stream_of};
@@ -77,7 +78,7 @@ pub(super) async fn kill_rows(
     plan.dropped = files.files.extract_if(.., is_covered).collect();
     let scan =
         rows.provider.scan_files(&run.state, files, Target::address_columns(), predicates, None)?;
-    Ok(plan.with_step(Step { rows: scan, shape: Shape::Dead }))
+    Ok(plan.with_step(Step { rows: placed(scan, &run.state).await?, shape: Shape::Dead }))
 }
 
 /// The predicates of the scan, if `query` does nothing but scan the target.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::arrays::any_arguments;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, FieldRef, Fields};
@@ -9,7 +10,6 @@ use datafusion::common::DFSchema;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
 };
 use rowmark_spark::{StructMatch, from_datafusion, to_datafusion};
 use rowmark_table::{Error, Field, NameCase, Result, Type};
@@ -34,7 +34,7 @@ pub(super) fn assign_partly(
         return Ok(value);
     }
     let whole = run.flavor().data_type(&field.data_type);
-    let function = FillFields { whole, signature: Signature::variadic_any(Volatility::Immutable) };
+    let function = FillFields { whole, signature: any_arguments() };
     Ok(ScalarUDF::new_from_impl(function).call([value].into_iter().chain(old.cloned()).collect()))
 }
 
@@ -58,9 +58,10 @@ fn narrowed(field: &Field, offered: &Type, case: NameCase) -> Field {
     Field { data_type, ..field.clone() }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct FillFields {
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub(crate) struct FillFields {
     whole: DataType,
+    #[serde(skip, default = "any_arguments")]
     signature: Signature,
 }
 

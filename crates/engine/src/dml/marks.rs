@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use rowmark_table::{Error, Result, RowSet};
 
 /// Positions by file number.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Touched {
     files: BTreeMap<i32, FileRows>,
     has_repeat: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 struct FileRows {
     dead: RowSet,
     /// Matched by a `MERGE`, but left as they are.

@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
-use arrow::compute::{concat_batches, take_record_batch};
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, SortExpr, cast, lit};
-use datafusion::physical_plan::execute_stream;
-use futures::TryStreamExt;
 use rowmark_spark::from_datafusion;
 use rowmark_table::{DataFile, Error, Result, SortField, Transform};
 
@@ -15,8 +11,8 @@ use super::copy::{counted_scan, run_copy};
 use super::plan::{Shape, Step};
 use super::rewrite::RowOrder;
 use super::routes::Routes;
+use super::sampled::{Sampled, sorted_in_ranges};
 use super::target::{Target, columns_of};
-use crate::arrays::{batch_of, compacted};
 use crate::run::Run;
 use crate::scan::FileRows;
 use crate::write::{FILE_STRIDE, FileSpec, ZOrder, sort_keys};
@@ -30,6 +26,9 @@ pub(super) async fn copy_ordered(
     files: &Arc<FileSpec>,
     routes: Option<&mut Routes>,
 ) -> Result<Vec<DataFile>> {
+    let bytes: u64 = rows.iter().map(|it| it.file.file.size).sum();
+    // A trail is kept by the driver, which has then found the rewrite too small for a cluster.
+    let placer = run.placer_for(bytes);
     let (input, expected, files) = match routes {
         Some(routes) => {
             let (input, expected) = traced_scan(run, target, rows, routes).await?;
@@ -44,9 +43,17 @@ pub(super) async fn copy_ordered(
     let keys = match order {
         RowOrder::Unchanged => Vec::new(),
         RowOrder::Sorted(fields) => sort_keys(target.info(), fields, &columns_of(&input))?,
-        RowOrder::ZOrdered(fields) => z_keys(run, target, fields, &input, expected).await?,
+        RowOrder::ZOrdered(fields) => {
+            z_keys(
+                run,
+                target,
+                fields,
+                &Sampled { input: &input, rows: expected, is_remote: placer.is_some() },
+            )
+            .await?
+        }
     };
-    let mut plan = LogicalPlanBuilder::from(input);
+    let (mut plan, mut in_ranges) = (LogicalPlanBuilder::from(input), None);
     if !keys.is_empty() {
         // As a column, a key is computed once and not again at each step of the merge.
         let columns = columns_of(plan.plan());
@@ -55,11 +62,21 @@ pub(super) async fn copy_ordered(
         let values = columns.iter().enumerate().map(|(at, it)| it.clone().alias(format!("#{at}")));
         plan = plan.project(values.chain(named)).map_err(from_datafusion)?;
         let named = columns_of(plan.plan()).split_off(columns.len());
-        let keys = keys.iter().zip(named).map(|(key, column)| key.with_expr(column));
+        let keys: Vec<_> = keys.iter().zip(named).map(|(key, it)| key.with_expr(it)).collect();
+        if let Some(placer) = placer {
+            let count = bytes.div_ceil(files.layout.target_file_bytes.max(1)) as usize;
+            let rows = Sampled { input: plan.plan(), rows: expected, is_remote: true };
+            in_ranges =
+                sorted_in_ranges(run, &rows, &keys, count.min(placer.cores().await?)).await?;
+        }
         plan = plan.sort(keys).map_err(from_datafusion)?;
     }
     // The writer ignores the keys' columns, which come after those of its files.
-    let step = Step { rows: run.physical(plan.plan()).await?, shape: Shape::Copied };
+    let rows = match in_ranges {
+        Some(rows) => rows,
+        None => run.physical(plan.plan()).await?,
+    };
+    let step = Step { rows, shape: Shape::Copied };
     let mut written = run_copy(run, &step, expected, files).await?.written.finish(files).await?;
 
     if let RowOrder::ZOrdered(fields) = order {
@@ -95,13 +112,11 @@ async fn traced_scan(
     Ok((plan.map_err(from_datafusion)?, expected))
 }
 
-/// `input` has `rows` rows.
 async fn z_keys(
     run: &Run<'_>,
     target: &Target,
     fields: &[i32],
-    input: &LogicalPlan,
-    rows: u64,
+    rows: &Sampled<'_>,
 ) -> Result<Vec<SortExpr>> {
     let ascending = |id: &i32| SortField {
         source_id: *id,
@@ -110,25 +125,10 @@ async fn z_keys(
         nulls_first: true,
     };
     let order: Vec<_> = fields.iter().map(ascending).collect();
-    let keys = sort_keys(target.info(), &order, &columns_of(input))?;
+    let keys = sort_keys(target.info(), &order, &columns_of(rows.input))?;
     if keys.len() < 2 {
         return Ok(keys);
     }
     let values: Vec<Expr> = keys.into_iter().map(|key| key.expr).collect();
-    let named = values.iter().enumerate().map(|(at, value)| value.clone().alias(format!("#{at}")));
-    let query = LogicalPlanBuilder::from(input.clone()).project(named).map_err(from_datafusion)?;
-    let query = run.physical(query.plan()).await?;
-
-    let (schema, stride) = (query.schema(), rows.div_ceil(ZOrder::SAMPLE_ROWS).max(1) as usize);
-    let (mut sample, mut seen) = (Vec::new(), 0_usize);
-    let mut batches = execute_stream(query, run.task_context()).map_err(from_datafusion)?;
-    while let Some(batch) = batches.try_next().await.map_err(from_datafusion)? {
-        let first = seen.next_multiple_of(stride) - seen;
-        seen += batch.num_rows();
-        let picks = (first..batch.num_rows()).step_by(stride).map(|row| row as u32);
-        let picked = take_record_batch(&batch, &UInt32Array::from_iter_values(picks))?;
-        let columns = picked.columns().iter().map(compacted).collect();
-        sample.push(batch_of(&schema, columns, picked.num_rows())?);
-    }
-    Ok(vec![ZOrder::fit(&concat_batches(&schema, &sample)?)?.key(values).sort(true, true)])
+    Ok(vec![ZOrder::fit(&rows.sample(run, &values).await?)?.key(values).sort(true, true)])
 }

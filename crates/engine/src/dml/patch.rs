@@ -69,7 +69,10 @@ impl Patch {
         let files = target.snapshot.plan(&Filter::True).await?.files;
         let is_worth_it =
             |live: &LiveFile| is_large(live.file.row_count, live.file.size, &target.rules.layout);
-        if !files.iter().any(is_worth_it) || !files.iter().all(|live| target.has_present_spec(live))
+        let bytes = files.iter().map(|live| live.file.size).sum();
+        if run.placer_for(bytes).is_some()
+            || !files.iter().any(is_worth_it)
+            || !files.iter().all(|live| target.has_present_spec(live))
         {
             return Ok(None);
         }

@@ -12,6 +12,7 @@ use rowmark_table::{LiveFile, Operation, Result, WriteMode};
 use super::patch::Patch;
 use super::row::Row;
 use super::target::{Target, TargetRows, columns_of};
+use crate::remote::Remote;
 use crate::run::Run;
 use crate::write::sort_keys;
 
@@ -42,7 +43,7 @@ pub(crate) struct Step {
     pub(super) shape: Shape,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(super) enum Shape {
     /// The file and position of a row that dies.
     Dead,
@@ -94,11 +95,7 @@ impl WritePlan {
     }
 
     pub(super) fn writes_rows(&self) -> bool {
-        self.steps.iter().any(|step| match step.shape {
-            Shape::Dead => false,
-            Shape::New | Shape::Copied => true,
-            Shape::Actions => step.rows.schema().fields().len() > ACTION_COLUMNS,
-        })
+        self.steps.iter().any(Step::writes_rows)
     }
 
     #[must_use]
@@ -135,7 +132,16 @@ impl Step {
                 plan = plan.sort(keys).map_err(from_datafusion)?;
             }
         }
-        Ok(Self { rows: run.physical(plan.plan()).await?, shape })
+        // On a cluster, each task sorts the rows of its own files.
+        Ok(Self { rows: Remote::unmerged(run.physical_to_write(plan.plan()).await?), shape })
+    }
+
+    pub(super) fn writes_rows(&self) -> bool {
+        match self.shape {
+            Shape::Dead => false,
+            Shape::New | Shape::Copied => true,
+            Shape::Actions => self.rows.schema().fields().len() > ACTION_COLUMNS,
+        }
     }
 
     /// A step of [`Shape::Actions`]. `values` is empty if no action writes a row.

@@ -44,7 +44,8 @@ pub enum RowOrder {
 
 pub struct Rewritten {
     pub files: Vec<DataFile>,
-    pub moves: Arc<dyn Moves>,
+    /// `None` if executors have reordered the rows, and nobody knows where each went.
+    pub moves: Option<Arc<dyn Moves>>,
 }
 
 /// Rewrites the live rows of each group into files of its own.
@@ -60,6 +61,9 @@ pub(crate) async fn rewrite_groups(
     layout.name_prefix.clone_from(&how.name_prefix);
     let files = target.file_spec(run, true)?;
 
+    let bytes = groups.iter().flatten().map(|live| live.file.size).sum();
+    let placer = run.placer_for(bytes).inspect(|placer| placer.expect(bytes));
+    let mut for_cluster = Vec::new();
     let (mut written, mut spliced, mut routes) = (Vec::new(), Vec::new(), Routes::default());
     for group in groups {
         let stays_put = group.iter().all(|live| target.has_present_spec(live))
@@ -67,11 +71,19 @@ pub(crate) async fn rewrite_groups(
         let rows = alive_in(run, group).await?;
         if stays_put && how.order == RowOrder::Unchanged {
             spliced.push(inputs(run, &target, rows).await?);
+        } else if placer.is_some() {
+            for_cluster.push(rows);
         } else {
             // Where no row can be marked, no mark will have to be moved.
             let routes = Some(&mut routes).filter(|_| target.rules.marks_refusal.is_none());
             written.extend(copy_ordered(run, &target, rows, &how.order, &files, routes).await?);
         }
+    }
+    let has_routes = for_cluster.is_empty();
+    if let Some(placer) = placer.filter(|_| !has_routes) {
+        let copy = |rows| copy_ordered(run, &target, rows, &how.order, &files, None);
+        let jobs = stream::iter(for_cluster.into_iter().map(copy).collect_vec());
+        written.extend(jobs.buffered(placer.cores().await?).try_concat().await?);
     }
     let mut splicer = splicer(run, &target, &files, None);
     splicer.copies_bytes &= !how.encodes_all;
@@ -79,7 +91,7 @@ pub(crate) async fn rewrite_groups(
         routes.add_straight(inputs, &outputs);
         written.extend(outputs);
     }
-    Ok(Rewritten { files: written, moves: routes.finish() })
+    Ok(Rewritten { files: written, moves: has_routes.then(|| routes.finish()) })
 }
 
 /// Copies the rows that outlive `marks`, with their lineage.
@@ -172,5 +184,6 @@ fn splicer(
         copies_bytes: run.settings.splices,
         tasks: run.state.config().target_partitions(),
         turns: Semaphore::new(2 * run.state.config().target_partitions()),
+        placer: run.placer(),
     }
 }

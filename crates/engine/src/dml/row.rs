@@ -6,7 +6,6 @@ use rowmark_spark::from_datafusion;
 use rowmark_sql::{names_in, parse_expression};
 use rowmark_table::{Error, Field, Formula, NameCase, Result, repeat_value};
 
-use super::row_rules::is_computed;
 use super::stored_sql::stored_value;
 use super::target::Target;
 use crate::run::Run;
@@ -56,7 +55,7 @@ pub(super) async fn row_of(run: &Run<'_>, target: &Target, cells: Vec<Cell>) -> 
             }
         };
         values.push(value);
-        flags.extend(is_computed(field).then_some(is_given));
+        flags.extend(field.is_computed().then_some(is_given));
     }
     Ok([values, flags].concat())
 }

@@ -20,6 +20,8 @@ use crate::arrays::batch_of;
 use crate::run::Run;
 
 pub(super) struct RowRules {
+    /// What it was planned from.
+    pub(super) definition: (TableInfo, WriteRules),
     columns: SchemaRef,
     /// By column index. The order is that of the columns' flags in a [`Row`](super::row::Row).
     computed: Vec<(usize, Computed)>,
@@ -41,11 +43,6 @@ struct Counter {
     last: Mutex<Option<i64>>,
 }
 
-/// Whether the table computes the column's values.
-pub(super) fn is_computed(field: &Field) -> bool {
-    matches!(field.formula, Some(Formula::Generated(_) | Formula::Identity(_)))
-}
-
 impl RowRules {
     /// `None` if the table has no such rule.
     pub(super) async fn plan(
@@ -61,7 +58,7 @@ impl RowRules {
         if empty_is_null.is_empty()
             && padded.is_empty()
             && rules.constraints.is_empty()
-            && !fields.iter().any(is_computed)
+            && !fields.iter().any(Field::is_computed)
         {
             return Ok(None);
         }
@@ -85,7 +82,15 @@ impl RowRules {
         for constraint in &rules.constraints {
             constraints.push(scope.constraint(constraint).await?);
         }
-        Ok(Some(Self { columns: scope.columns, computed, empty_is_null, padded, constraints }))
+        let definition = (info.clone(), rules.clone());
+        Ok(Some(Self {
+            definition,
+            columns: scope.columns,
+            computed,
+            empty_is_null,
+            padded,
+            constraints,
+        }))
     }
 
     /// Takes the columns of a [`Row`](super::row::Row) and any after them. Gives the table's
@@ -128,6 +133,10 @@ impl RowRules {
         let complete = batch_of(&self.columns, values, rows)?;
         self.constraints.iter().try_for_each(|constraint| constraint.check(&complete))?;
         Ok([complete.columns(), rest].concat())
+    }
+
+    pub(super) fn has_counter(&self) -> bool {
+        self.computed.iter().any(|(_, column)| matches!(column, Computed::Identity(_)))
     }
 
     /// The indices of the columns that the rules read, with repeats.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::arrays::any_arguments;
 use arrow::array::{ArrayRef, AsArray, StructArray};
 use arrow::datatypes::DataType;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
 use rowmark_spark::to_datafusion;
 use rowmark_table::{Error, Result};
@@ -17,13 +18,14 @@ use crate::arrays::child_of;
 /// NULL struct gives a struct whose other fields are NULL.
 pub(super) fn set_fields(original: Expr, fields: Vec<(Vec<usize>, Expr)>) -> Expr {
     let (paths, values): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
-    let function = SetFields { paths, signature: Signature::variadic_any(Volatility::Immutable) };
+    let function = SetFields { paths, signature: any_arguments() };
     ScalarUDF::new_from_impl(function).call(std::iter::once(original).chain(values).collect())
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct SetFields {
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub(crate) struct SetFields {
     paths: Vec<Vec<usize>>,
+    #[serde(skip, default = "any_arguments")]
     signature: Signature,
 }
 

@@ -13,10 +13,11 @@ use futures::future::try_join_all;
 use rowmark_spark::from_datafusion;
 use rowmark_table::{Error, Result};
 
-use super::feed;
 use super::marks::Touched;
 use super::plan::{ACTION_COLUMNS, Action, Shape, Step};
 use super::row_rules::RowRules;
+use super::{feed, remote_sink};
+use crate::remote::Remote;
 use crate::run::Run;
 use crate::spill::SortMemory;
 use crate::write::{FileSpec, Writer, Written};
@@ -47,11 +48,11 @@ pub(super) struct Effects {
     /// The old versions of those.
     pub(super) replaced: Touched,
     /// How many rows took each [`Action`].
-    actions: [u64; Action::ALL.len()],
+    pub(super) actions: [u64; Action::ALL.len()],
     pub(super) copied: u64,
 }
 
-struct Sink {
+pub(super) struct Sink {
     shape: Shape,
     destination: Destination,
     writer: Writer,
@@ -86,21 +87,16 @@ pub(super) async fn run_step(
     step: &Step,
     destination: &Destination,
 ) -> Result<Effects> {
+    // An identity column has one counter, so its rows come to the driver to be written.
+    let has_counter = destination.rules.as_ref().is_some_and(|rules| rules.has_counter());
+    if let Some(remote) = Remote::within(&step.rows).filter(|_| !has_counter) {
+        return remote_sink::run_step(run, remote, step, destination).await;
+    }
     let streams = execute_stream_partitioned(step.rows.clone(), task_context(run, step.shape))
         .map_err(from_datafusion)?;
-    let writers = streams.len() * (1 + usize::from(destination.feed.is_some()));
+    let tasks = streams.len();
     let task = |stream: SendableRecordBatchStream| {
-        let sink = Sink {
-            shape: step.shape,
-            destination: destination.clone(),
-            writer: Writer::new(&destination.files, writers),
-            feed: destination
-                .feed
-                .as_ref()
-                .map(|feed| (Writer::new(&feed.files, writers), feed.columns)),
-            effects: Effects::default(),
-        };
-        let task = SpawnedTask::spawn(sink.drain(stream));
+        let task = SpawnedTask::spawn(Sink::new(step.shape, destination, tasks).drain(stream));
         async { task.await.map_err(Error::internal)? }
     };
     let mut effects = Effects::default();
@@ -123,7 +119,20 @@ fn task_context(run: &Run<'_>, shape: Shape) -> Arc<TaskContext> {
 }
 
 impl Sink {
-    async fn drain(mut self, mut stream: SendableRecordBatchStream) -> Result<Effects> {
+    /// One of those of `tasks`.
+    pub(super) fn new(shape: Shape, destination: &Destination, tasks: usize) -> Self {
+        let writers = tasks * (1 + usize::from(destination.feed.is_some()));
+        let feed = |feed: &Feed| (Writer::new(&feed.files, writers), feed.columns);
+        Self {
+            shape,
+            destination: destination.clone(),
+            writer: Writer::new(&destination.files, writers),
+            feed: destination.feed.as_ref().map(feed),
+            effects: Effects::default(),
+        }
+    }
+
+    pub(super) async fn drain(mut self, mut stream: SendableRecordBatchStream) -> Result<Effects> {
         while let Some(batch) = stream.try_next().await.map_err(from_datafusion)? {
             if batch.num_rows() > 0 {
                 self.take(&batch).await?;

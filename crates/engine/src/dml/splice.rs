@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 
 use super::patch::Patch;
 use crate::arrays::batch_of;
+use crate::remote::Placer;
 use crate::scan::{Column, ColumnKind, GroupReader, Pinned, RowGroups};
 use crate::write::{
     ColumnData, FileSeries, FileSpec, MAX_GROUP_ROWS, RowBuffer, RowGroup, counted_floats,
@@ -40,6 +41,15 @@ impl Input {
         let rows = self.file.file.row_count;
         rows - self.dead.count_in(0..rows)
     }
+
+    pub(super) fn check_count(expected: u64, outputs: &[DataFile]) -> Result<()> {
+        let written: u64 = outputs.iter().map(|file| file.row_count).sum();
+        if written == expected {
+            return Ok(());
+        }
+        let fault = format!("a rewrite wrote {written} rows, and should have written {expected}");
+        Err(Error::internal(fault))
+    }
 }
 
 /// What the rewrites of one statement share.
@@ -54,6 +64,7 @@ pub(crate) struct Splicer {
     pub(super) tasks: usize,
     /// Bounds the row groups that are decoded at once, over all batches.
     pub(super) turns: Semaphore,
+    pub(super) placer: Option<Arc<Placer>>,
 }
 
 struct OpenInput {
@@ -81,6 +92,16 @@ impl Splicer {
     pub(crate) async fn rewrite_all(self, batches: Vec<Vec<Input>>) -> Result<Vec<Vec<DataFile>>> {
         let rows = batches.iter().flatten().map(|input| input.file.file.row_count).sum();
         self.files.progress.rows_to_scan.add(rows);
+        let bytes = batches.iter().flatten().map(|input| input.file.file.size).sum();
+        match &self.placer {
+            Some(placer) if placer.takes(bytes) && self.patch.is_none() && !batches.is_empty() => {
+                super::remote_splice::rewrite_all(placer, &self, &batches).await
+            }
+            _ => self.rewrite_here(batches).await,
+        }
+    }
+
+    pub(super) async fn rewrite_here(self, batches: Vec<Vec<Input>>) -> Result<Vec<Vec<DataFile>>> {
         let (tasks, splicer) = (self.tasks, Arc::new(self));
         let rewrite = |inputs| spawned(splicer.clone().rewrite(inputs));
         stream::iter(batches).map(rewrite).buffered(tasks).try_collect().await
@@ -106,12 +127,7 @@ impl Splicer {
         }
         let mut files = series.finish().await?;
 
-        let written: u64 = files.iter().map(|file| file.row_count).sum();
-        if written != expected {
-            let fault =
-                format!("a rewrite wrote {written} rows, and should have written {expected}");
-            return Err(Error::internal(fault));
-        }
+        Input::check_count(expected, &files)?;
         for file in &mut files {
             file.sort_order_id = first.sort_order_id.filter(|_| keeps_order);
             file.clustered_by = if keeps_order { first.clustered_by.clone() } else { Vec::new() };

@@ -39,17 +39,19 @@ pub(super) struct TargetRows {
 }
 
 impl Target {
-    pub(super) fn new(table: Arc<Pinned>) -> Result<Self> {
+    pub(super) fn new(run: &Run<'_>, table: Arc<Pinned>) -> Result<Self> {
         let snapshot =
             table.snapshot().ok_or_else(|| Error::internal("a target has no snapshot"))?.clone();
-        Ok(Self { rules: snapshot.write_rules()?, snapshot, table })
+        let rules = snapshot.write_rules()?;
+        run.placer().inspect(|placer| placer.stage_in(&rules.layout.folder));
+        Ok(Self { rules, snapshot, table })
     }
 
     pub(crate) async fn named(run: &Run<'_>, name: &Name) -> Result<Self> {
         let target = async {
             match run.context.resolver.resolve(name).await? {
                 Source::Table { id, table } => {
-                    Self::new(run.pin(&id, table.as_ref(), &AsOf::Head).await?)
+                    Self::new(run, run.pin(&id, table.as_ref(), &AsOf::Head).await?)
                 }
                 Source::Metadata { .. } => Err(Error::invalid(format!(
                     "{name} is a metadata table, and can only be queried"
@@ -57,7 +59,7 @@ impl Target {
                 Source::View(_) | Source::Changes(_) => {
                     Err(Error::invalid(format!("{name} is a view, and only tables can be changed")))
                 }
-                Source::Files(_) => Err(Error::invalid(format!(
+                Source::Files(_) | Source::Frame(_) => Err(Error::invalid(format!(
                     "{name} is not a table, and only tables can be changed"
                 ))
                 .with_hint("load it with CREATE TABLE ... AS SELECT")),

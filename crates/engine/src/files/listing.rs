@@ -5,7 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
-use rowmark_table::{Error, Field, Result, Storage, Type, Value, is_remote, local_path};
+use rowmark_table::{
+    Confinement, Error, Field, Result, Storage, Type, Value, is_remote, local_path,
+};
 
 use super::objects;
 use super::spelling::Guess;
@@ -37,8 +39,8 @@ pub(super) async fn list(storage: &dyn Storage, pattern: &str) -> Result<Listed>
     let mut found = if is_remote(pattern) {
         objects::find(storage, pattern).await?
     } else {
-        let pattern = pattern.to_owned();
-        tokio::task::spawn_blocking(move || find_on_disk(&pattern))
+        let (pattern, confinement) = (pattern.to_owned(), storage.confinement());
+        tokio::task::spawn_blocking(move || find_on_disk(&pattern, confinement.as_deref()))
             .await
             .map_err(Error::internal)??
     };
@@ -49,19 +51,32 @@ pub(super) async fn list(storage: &dyn Storage, pattern: &str) -> Result<Listed>
     with_folder_columns(found)
 }
 
-fn find_on_disk(pattern: &str) -> Result<Vec<Found>> {
+fn find_on_disk(pattern: &str, confinement: Option<&Confinement>) -> Result<Vec<Found>> {
+    confinement.map_or(Ok(()), |it| it.admit(pattern))?;
     let literal = local_path(pattern)?;
     let mut found = Vec::new();
     if literal.exists() {
-        add_files(&mut found, &literal, &[])?;
+        add_files(&mut found, &literal, &[], confinement)?;
     } else {
+        // The refusal names only the pattern, since a match outside is a secret too.
+        let admit = |path: &str| {
+            confinement
+                .map_or(Ok(()), |it| it.admit(path).map_err(|_| Confinement::refusal(pattern)))
+        };
+        let climbs = |part: &str| {
+            part.starts_with('.') && glob::Pattern::new(part).is_ok_and(|it| it.matches(".."))
+        };
+        if literal.iter().any(|part| climbs(&part.to_string_lossy())) {
+            admit("..")?;
+        }
         let matches = glob::glob(&literal.to_string_lossy());
         for path in matches.map_err(|error| {
             Error::invalid(format!("{pattern} is not a valid glob: {}", error.msg))
         })? {
             let path = path.map_err(|error| Error::unavailable(error.to_string()))?;
             if !is_hidden(&name_of(&path)) {
-                add_files(&mut found, &path, &[])?;
+                admit(&path.to_string_lossy())?;
+                add_files(&mut found, &path, &[], confinement)?;
             }
         }
     }
@@ -72,7 +87,9 @@ fn add_files(
     found: &mut Vec<Found>,
     path: &Path,
     folders: &[(String, Option<String>)],
+    confinement: Option<&Confinement>,
 ) -> Result<()> {
+    confinement.map_or(Ok(()), |it| it.admit(&path.to_string_lossy()))?;
     let unreadable = |error| Error::unavailable(format!("cannot read {}: {error}", path.display()));
     let metadata = fs::metadata(path).map_err(unreadable)?;
     if !metadata.is_dir() && !metadata.is_file() {
@@ -95,7 +112,7 @@ fn add_files(
         let child = entry.map_err(unreadable)?.path();
         if !is_hidden(&name_of(&child)) {
             let level = child.is_dir().then(|| folder_column(&name_of(&child))).flatten();
-            add_files(found, &child, &[folders, level.as_slice()].concat())?;
+            add_files(found, &child, &[folders, level.as_slice()].concat(), confinement)?;
         }
     }
     Ok(())

@@ -2,16 +2,13 @@
 
 use std::collections::HashMap;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use rowmark_table::{FileContent, FileRecord, Filter, LiveFile, Result};
+use rowmark_table::{FileContent, FileRecord, Result};
 
 use super::Subject;
 use super::columns::Output;
-use crate::scan::{FileRows, count_dead_rows, dead_rows, with_equality_deletes};
+use crate::FileDebt;
 
 pub(super) const VISIBLE_RECORD_COUNT: &str = "visible_record_count";
-
-const CONCURRENT_READS: usize = 16;
 
 /// By the path of the data file.
 #[derive(Default)]
@@ -23,26 +20,12 @@ impl VisibleRows {
         if !output.has(VISIBLE_RECORD_COUNT) {
             return Ok(Self::default());
         }
-        let Subject { table, env, state, .. } = subject;
-        let files = table.plan(&Filter::True).await?.files.into_iter();
-        let (keyed, others): (Vec<_>, Vec<_>) =
-            files.partition(|live| live.equality_deletes().next().is_some());
-        let count = |live: &LiveFile, dead: u64| {
-            (live.file.path.clone(), live.file.row_count.saturating_sub(dead))
+        let count = |FileDebt { live, dead_rows }| {
+            (live.file.path.clone(), live.file.row_count - dead_rows)
         };
-
-        let counts = stream::iter(others).map(|live| async move {
-            count_dead_rows(env, &live).await.map(|dead| count(&live, dead))
-        });
-        let mut counts: HashMap<_, _> = counts.buffered(CONCURRENT_READS).try_collect().await?;
-
-        let keyed = stream::iter(keyed).map(|file| async move {
-            dead_rows(env, &file).await.map(|except| FileRows { file, except })
-        });
-        let keyed = keyed.buffered(CONCURRENT_READS).try_collect().await?;
-        let keyed = with_equality_deletes(state, table, keyed).await?;
-        counts.extend(keyed.iter().map(|rows| count(&rows.file, rows.except.len())));
-        Ok(Self(counts))
+        Ok(Self(
+            FileDebt::all(&subject.table, &subject.state).await?.into_iter().map(count).collect(),
+        ))
     }
 
     /// `None` for a file of deletes.

@@ -6,13 +6,13 @@ use arrow::datatypes::{self, DataType, Schema, SchemaRef};
 use rowmark_spark::PADDED_KEY;
 use rowmark_table::{ArrowFlavor, Field, NameCase, TableInfo};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Column {
     pub(crate) name: String,
     pub(crate) kind: ColumnKind,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum ColumnKind {
     Stored(Field),
     FilePath,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Int64Type;
+use itertools::Itertools;
 use rowmark_table::{ArrowFlavor, Delete, Environment, Error, LiveFile, Result, RowSet, limits};
 
 use super::naming::Naming;
@@ -101,7 +102,8 @@ async fn load_positions(env: &Environment, path: &str, size: u64) -> Result<Arc<
         let recorded = footer
             .find(|entry| entry.key == RowSet::CHECKSUM_KEY)
             .and_then(|entry| entry.value.clone());
-        if recorded.is_some_and(|recorded| !by_file.values().map(RowSet::checksum).eq([recorded])) {
+        let in_order = by_file.iter().sorted_by_key(|(path, _)| *path);
+        if recorded.is_some_and(|it| !in_order.map(|(_, rows)| rows.checksum()).eq(it.split(','))) {
             return Err(Error::corrupt(path, "its positions fail their checksum"));
         }
         let size = by_file.iter().map(|(path, rows)| path.len() + rows.size_in_memory()).sum();

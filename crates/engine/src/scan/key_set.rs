@@ -12,7 +12,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, lit,
 };
 use futures::TryStreamExt;
 use hashbrown::HashSet;
@@ -23,7 +23,7 @@ use rowmark_table::{
 };
 
 use super::to_filter::is_comparable;
-use crate::arrays::size_of_rows;
+use crate::arrays::{any_arguments, size_of_rows};
 use crate::spill::{Batches, Holder};
 
 /// More keys than this are in nearly every page, and only their range is kept. So it is of more
@@ -40,6 +40,12 @@ pub(crate) struct KeySet {
     pub(crate) has_null: bool,
     signature: Signature,
     _reservation: Reservation,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct PortableKeys {
+    values: Arc<[Value]>,
+    is_exact: bool,
 }
 
 enum Members {
@@ -86,7 +92,7 @@ impl KeySet {
             members,
             values: values.into(),
             has_null,
-            signature: Signature::any(1, Volatility::Immutable),
+            signature: any_arguments(),
             _reservation: reservation,
         })
     }
@@ -103,6 +109,10 @@ impl KeySet {
         } else {
             ScalarUDF::new_from_impl(self).call(vec![column])
         }
+    }
+
+    pub(crate) fn portable(&self) -> PortableKeys {
+        PortableKeys { values: self.values.clone(), is_exact: self.is_exact() }
     }
 
     pub(super) fn within(function: &ScalarUDF) -> Option<&Self> {
@@ -143,6 +153,22 @@ impl KeySet {
                 BooleanArray::from_unary(bytes.as_binary_view(), |bytes| keys.contains(bytes))
             }
         })
+    }
+}
+
+impl From<PortableKeys> for KeySet {
+    fn from(PortableKeys { values, is_exact }: PortableKeys) -> Self {
+        // The driver has found that they fit.
+        let mut reservation = Arc::new(Memory::new(u64::MAX)).reserve(usize::MAX);
+        let members =
+            if is_exact { Members::of(&values, &mut reservation) } else { Members::Between };
+        Self {
+            members,
+            values,
+            has_null: false,
+            signature: any_arguments(),
+            _reservation: reservation,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::calendar::Calendar;
 use super::footer::Footer;
 
 /// How a file's columns get their field ids.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Naming {
     /// For files without ids.
     pub(crate) mapping: Option<Arc<[MappedField]>>,

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowmark_table::{
-    ArrowFlavor, Environment, Error, Field, Filter, LiveFile, MappedField, Match, Reads, Result,
-    ScanPlan, Snapshot, TableInfo, UTC,
+    ArrowFlavor, Delete, Environment, Error, Field, Filter, LiveFile, MappedField, Match, Reads,
+    Result, ScanPlan, Snapshot, TableInfo, UTC,
 };
 
 use super::naming::Naming;
-use crate::Progress;
+use crate::{Progress, ScanNote};
 
 #[derive(Debug)]
 pub(crate) struct Pinned {
@@ -107,11 +107,28 @@ impl Pinned {
             }
         };
         let refusal = plan.check_files_are_distinct(&self.info().name).err();
+        self.note_scan(filter, &plan);
         let mut log = self.log.lock();
         log.refusal = log.refusal.take().or(refusal);
         log.reads.record(filter, &plan);
         log.live_files = Some(plan.files.len() as u64 + plan.files_pruned);
         Ok(plan)
+    }
+
+    /// A statement that runs again leaves only its last notes of a table.
+    fn note_scan(&self, filter: &Filter, plan: &ScanPlan) {
+        let Some(snapshot) = self.snapshot().cloned() else { return };
+        let alive = |live: &LiveFile| match live.deletes[..] {
+            [Delete::Vector { cardinality, .. }] => live.file.row_count.saturating_sub(cardinality),
+            _ => live.file.row_count,
+        };
+        let rows = plan.files.iter().map(alive).fold(0, u64::saturating_add);
+        let mut scans = self.progress.scans.lock();
+        scans.retain(|it| {
+            Arc::ptr_eq(&it.snapshot, &snapshot)
+                || it.snapshot.info().location != snapshot.info().location
+        });
+        scans.push(ScanNote { snapshot, rows, columns: filter.columns() });
     }
 
     fn check_time_zone(&self) -> Result<()> {

@@ -12,7 +12,7 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use rowmark_spark::{Relation, from_datafusion, to_datafusion};
-use rowmark_table::{Filter, LiveFile, Result, RowSet, ScanPlan};
+use rowmark_table::{Filter, LiveFile, Result, RowSet, ScanPlan, is_remote};
 
 use super::columns::{Column, free_name, schema_of, with_padding};
 use super::equality::EqualityIndex;
@@ -94,6 +94,8 @@ impl Provider {
             naming: table.naming(),
             flavor: table.flavor.clone(),
             equality: EqualityIndex::new(plan.files.iter(), &table.env.memory),
+            is_drivers_own: table.info().location.is_empty()
+                && !plan.files.iter().all(|live| is_remote(&live.file.path)),
             files: table.number(plan.files),
             files_pruned: plan.files_pruned,
             dead_rows: self.only.iter().flatten().map(left_out).collect(),

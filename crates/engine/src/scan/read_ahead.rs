@@ -45,7 +45,7 @@ impl Scan {
         (0..total).step_by(task_bytes as usize).map(of_task).collect()
     }
 
-    fn extents(&self) -> impl Iterator<Item = Range<u64>> {
+    pub(super) fn extents(&self) -> impl Iterator<Item = Range<u64>> {
         self.files.iter().scan(0, |end: &mut u64, (_, live)| {
             let start = std::mem::replace(end, end.saturating_add(live.file.size.max(1)));
             Some(start..*end)

@@ -14,6 +14,7 @@ use rowmark_table::{Result, RowSet, ScanPlan};
 use super::columns::{Column, ColumnKind};
 use super::pinned::Pinned;
 use super::provider::{FileRows, Provider};
+use crate::remote::placed;
 
 /// `rows`, each also without those that its file's equality deletes kill. Reads only their keys.
 pub(crate) async fn with_equality_deletes(
@@ -31,7 +32,7 @@ pub(crate) async fn with_equality_deletes(
     let addresses =
         vec![Column::new("file", ColumnKind::FileNumber), Column::new("pos", ColumnKind::Position)];
     let provider = Provider::only(table, Vec::new(), affected);
-    let scan = provider.scan_files(state, files, addresses, &[], None)?;
+    let scan = placed(provider.scan_files(state, files, addresses, &[], None)?, state).await?;
 
     let mut alive = HashMap::<String, RowSet>::new();
     let mut batches = execute_stream(scan, state.task_ctx()).map_err(from_datafusion)?;

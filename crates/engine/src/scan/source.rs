@@ -46,6 +46,8 @@ pub(super) struct Scan {
     /// Each with its number.
     pub(super) files: Vec<(i32, LiveFile)>,
     pub(super) files_pruned: u64,
+    /// Whether the files lie on this machine and belong to no table.
+    pub(super) is_drivers_own: bool,
     /// Replaces the vectors and position deletes of the files at these paths.
     pub(super) dead_rows: HashMap<String, Arc<RowSet>>,
     pub(super) output: Vec<Column>,
@@ -86,6 +88,18 @@ struct ScanSource {
     metrics: ExecutionPlanMetricsSet,
 }
 
+impl ScanCounters {
+    pub(super) fn new(metrics: &ExecutionPlanMetricsSet) -> Self {
+        let counter = |name: &'static str| MetricBuilder::new(metrics).global_counter(name);
+        Self {
+            row_groups_read: counter("row_groups_read"),
+            row_groups_pruned: counter("row_groups_pruned"),
+            rows_in_pruned_pages: counter("rows_in_pruned_pages"),
+            rows_masked: counter("rows_masked"),
+        }
+    }
+}
+
 impl Scan {
     pub(super) fn into_plan(self, tasks: usize, limit: Option<usize>) -> Arc<dyn ExecutionPlan> {
         let groups = self.file_groups(tasks as u64);
@@ -94,13 +108,7 @@ impl Scan {
             .with_num_rows(Precision::Inexact(rows as usize));
 
         let metrics = ExecutionPlanMetricsSet::new();
-        let counter = |name: &'static str| MetricBuilder::new(&metrics).global_counter(name);
-        let counters = ScanCounters {
-            row_groups_read: counter("row_groups_read"),
-            row_groups_pruned: counter("row_groups_pruned"),
-            rows_in_pruned_pages: counter("rows_in_pruned_pages"),
-            rows_masked: counter("rows_masked"),
-        };
+        let counters = ScanCounters::new(&metrics);
         let schema = TableSchema::from(self.output_schema.clone());
         let source =
             ScanSource { scan: Arc::new(self), tasks: groups.len(), schema, counters, metrics };
@@ -206,10 +214,19 @@ impl FileOpener for ScanSource {
 
 /// The lines of `EXPLAIN` for `plan`, if it is one of our scans.
 pub(crate) fn describe_scan(plan: &dyn ExecutionPlan, has_run: bool) -> Option<String> {
+    let (ScanSource { scan, counters, .. }, _) = source_within(plan)?;
+    Some(if has_run { format!("{scan}\n{counters}") } else { scan.to_string() })
+}
+
+/// With the number of rows after which it may stop.
+pub(super) fn scan_within(plan: &dyn ExecutionPlan) -> Option<(Arc<Scan>, Option<usize>)> {
+    source_within(plan).map(|(source, limit)| (source.scan.clone(), limit))
+}
+
+fn source_within(plan: &dyn ExecutionPlan) -> Option<(&ScanSource, Option<usize>)> {
     let config =
         plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
-    let ScanSource { scan, counters, .. } = config.file_source().downcast_ref::<ScanSource>()?;
-    Some(if has_run { format!("{scan}\n{counters}") } else { scan.to_string() })
+    Some((config.file_source().downcast_ref()?, config.limit))
 }
 
 impl fmt::Display for Scan {

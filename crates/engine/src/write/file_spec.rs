@@ -7,8 +7,8 @@ use arrow::datatypes::{self, SchemaRef};
 use itertools::Itertools;
 use parquet::schema::types::SchemaDescriptor;
 use rowmark_table::{
-    ArrowFlavor, Environment, Error, Field, FileLayout, Ids, Memory, Partition, PartitionSpec,
-    Result, Schema, Storage, TableInfo, Type,
+    ArrowFlavor, DataFile, Environment, Error, Field, FileLayout, Ids, Memory, Partition,
+    PartitionSpec, Result, Schema, Storage, TableInfo, Type,
 };
 
 use super::parquet_schema::{leaf_ids, parquet_schema};
@@ -40,6 +40,19 @@ pub(crate) struct FileSpec {
     pub(crate) progress: Arc<Progress>,
     /// If there is one, each row has its origin after the columns that are stored.
     pub(super) trail: Option<Arc<Trail>>,
+}
+
+/// A [`FileSpec`] without a trail, for another machine.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct PortableSpec {
+    info: TableInfo,
+    pub(crate) layout: FileLayout,
+}
+
+impl PortableSpec {
+    pub(crate) fn rebuild(self, env: &Environment) -> Result<Arc<FileSpec>> {
+        FileSpec::new(&self.info, Vec::new(), self.layout, env, Arc::default())
+    }
 }
 
 impl FileSpec {
@@ -89,6 +102,25 @@ impl FileSpec {
         let fields = ArrowFlavor::File.fields(&spec.fields);
         spec.unpartitioned_schema = Arc::new(datatypes::Schema::new(fields));
         Arc::new(spec)
+    }
+
+    pub(crate) fn portable(&self) -> PortableSpec {
+        let mut info = TableInfo {
+            schema: Arc::new(Schema::new(self.fields.clone())),
+            partition_spec: self.partition_spec.clone(),
+            ..TableInfo::default()
+        };
+        info.sort_order.id = self.sort_order_id.unwrap_or_default();
+        PortableSpec { info, layout: self.layout.clone() }
+    }
+
+    /// Makes files that executors have written the statement's own.
+    pub(crate) fn adopt<'a>(&self, files: impl IntoIterator<Item = &'a DataFile>) {
+        for file in files {
+            self.storage.adopt(&file.path, file.size);
+            self.progress.rows_written.add(file.row_count);
+            self.progress.bytes_written.add(file.size);
+        }
     }
 
     /// The Parquet columns of the stored column `root`.

@@ -103,7 +103,7 @@ pub(super) fn find_column(
 
 /// `name=value/` for each field. The folder is only for people, since metadata holds the values:
 /// so awkward characters are replaced rather than escaped, and no engine has anything to decode.
-pub(super) fn partition_folder(partition: &Partition) -> String {
+pub fn partition_folder(partition: &Partition) -> String {
     let folder = |(field, value): (&PartitionField, Option<&Value>)| {
         let text = value.and_then(|value| readable(field, value));
         let name = folder_spelling(&field.name);

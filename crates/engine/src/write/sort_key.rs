@@ -2,12 +2,12 @@
 
 use std::hash::{Hash, Hasher};
 
+use crate::arrays::any_arguments;
 use arrow::array::{ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, SortExpr,
-    Volatility,
 };
 use rowmark_spark::to_datafusion;
 use rowmark_table::{Error, Field, Result, SortField, TableInfo, Transform, Type};
@@ -36,7 +36,7 @@ pub(crate) fn sort_keys(
                 source_id: source.id,
                 source_type: source.data_type.clone(),
                 transform: order.transform.clone(),
-                signature: Signature::any(1, Volatility::Immutable),
+                signature: any_arguments(),
             };
             key = ScalarUDF::new_from_impl(function).call(vec![key]);
         }
@@ -46,12 +46,13 @@ pub(crate) fn sort_keys(
 }
 
 /// A transform of a field within the top-level column `root`.
-#[derive(Debug, PartialEq)]
-struct SortKey {
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct SortKey {
     root: Field,
     source_id: i32,
     source_type: Type,
     transform: Transform,
+    #[serde(skip, default = "any_arguments")]
     signature: Signature,
 }
 

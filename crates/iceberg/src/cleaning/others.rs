@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rowmark_table::Result;
+use rowmark_table::{Result, file_name};
 
 use super::reach::Reach;
 use crate::MetadataFile;
@@ -47,8 +47,4 @@ fn has_forked(found: &TableMetadata, ours: &TableMetadata, line: &HashSet<&str>)
     });
     follows_stranger
         || (file_name(&found.source).starts_with('v') && found.last_updated_ms > since_ms)
-}
-
-fn file_name(location: &str) -> &str {
-    location.rsplit_once('/').map_or(location, |(_, name)| name)
 }

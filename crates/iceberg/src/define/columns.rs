@@ -1,8 +1,6 @@
 //! Numbering new columns, and the ways in which a schema may evolve.
 
-use rowmark_table::{
-    ColumnPosition, Error, Field, NameCase, Result, Schema, Transform, Type, Value,
-};
+use rowmark_table::{ColumnPosition, Error, Field, Result, Schema, Transform, Type, Value};
 
 use super::formulas::{check_default, without_formula};
 use super::{Editor, dotted_name};
@@ -54,7 +52,7 @@ impl Editor {
         }
         number(vec![&mut field], Vec::new(), &mut self.metadata.last_column_id);
         let case = self.case;
-        insert(self.fields_of(parent_id)?, field, position, case)
+        field.insert_among(self.schema.members_mut(parent_id)?, position, case)
     }
 
     pub(super) fn drop_column(&mut self, column: &[String], if_exists: bool) -> Result<()> {
@@ -65,14 +63,14 @@ impl Editor {
         if let Some(user) = self.user_of(id) {
             return Err(Error::invalid(format!("cannot drop `{name}`: {user}")));
         }
-        self.fields_of(parent_id)?.retain(|field| field.id != id);
+        self.schema.members_mut(parent_id)?.retain(|field| field.id != id);
         self.move_column_properties(&name, None);
         Ok(())
     }
 
     pub(super) fn rename_column(&mut self, column: &[String], new_name: &str) -> Result<()> {
         let Target { id, name, .. } = self.struct_field(column, "rename")?;
-        let old_name = std::mem::replace(&mut self.field_mut(id)?.name, new_name.to_owned());
+        let old_name = std::mem::replace(&mut self.schema.field_mut(id)?.name, new_name.to_owned());
         let prefix = name.strip_suffix(&old_name).unwrap_or_default();
         self.move_column_properties(&name, Some(&format!("{prefix}{new_name}")));
         Ok(())
@@ -80,7 +78,7 @@ impl Editor {
 
     pub(super) fn widen_column(&mut self, column: &[String], to: &Type) -> Result<()> {
         let Target { id, name, .. } = self.target(column)?;
-        let (field, to) = (self.field_mut(id)?, stored_type(to));
+        let (field, to) = (self.schema.field_mut(id)?, stored_type(to));
         if !can_widen(&field.data_type, &to) {
             let from = &field.data_type;
             return Err(Error::invalid(format!("cannot change `{name}` from {from} to {to}"))
@@ -92,7 +90,7 @@ impl Editor {
 
     pub(super) fn comment_column(&mut self, column: &[String], comment: &str) -> Result<()> {
         let Target { id, .. } = self.struct_field(column, "comment on")?;
-        self.field_mut(id)?.comment = Some(comment.to_owned());
+        self.schema.field_mut(id)?.comment = Some(comment.to_owned());
         Ok(())
     }
 
@@ -102,13 +100,13 @@ impl Editor {
         position: &ColumnPosition,
     ) -> Result<()> {
         let Target { id, parent_id, name } = self.struct_field(column, "move")?;
-        let (field, case) = (self.field_mut(id)?.clone(), self.case);
+        let (field, case) = (self.schema.field_mut(id)?.clone(), self.case);
         if matches!(position, ColumnPosition::After(other) if case.same(other, &field.name)) {
             return Err(Error::invalid(format!("cannot move `{name}` after itself")));
         }
-        let siblings = self.fields_of(parent_id)?;
+        let siblings = self.schema.members_mut(parent_id)?;
         siblings.retain(|sibling| sibling.id != id);
-        insert(siblings, field, Some(position), case)
+        field.insert_among(siblings, Some(position), case)
     }
 
     pub(super) fn drop_not_null(&mut self, column: &[String]) -> Result<()> {
@@ -118,7 +116,7 @@ impl Editor {
                 "`{name}` identifies rows, so it must stay NOT NULL"
             )));
         }
-        self.field_mut(id)?.required = false;
+        self.schema.field_mut(id)?.required = false;
         Ok(())
     }
 
@@ -126,7 +124,7 @@ impl Editor {
     pub(super) fn set_not_null(&mut self, column: &[String]) -> Result<()> {
         let Target { id, name, .. } = self.target(column)?;
         let branch = self.metadata.side_branches().next().map(str::to_owned);
-        let field = self.field_mut(id)?;
+        let field = self.schema.field_mut(id)?;
         if field.data_type == Type::Void {
             return Err(Error::invalid(format!("`{name}` is void, so it can only be NULL")));
         }
@@ -148,7 +146,7 @@ impl Editor {
     ) -> Result<()> {
         let Target { id, name, .. } = self.struct_field(column, "change the default of")?;
         sql.map_or(Ok(()), |sql| check_default(&name, sql, value))?;
-        self.field_mut(id)?.write_default = value.cloned();
+        self.schema.field_mut(id)?.write_default = value.cloned();
         Ok(())
     }
 
@@ -244,19 +242,6 @@ impl Editor {
             properties.into_iter().filter_map(|(key, value)| Some((moved(key)?, value)));
         self.metadata.properties = properties.collect();
     }
-
-    fn field_mut(&mut self, id: i32) -> Result<&mut Field> {
-        let found = self.schema.fields.iter_mut().find_map(|field| find_mut(field, id));
-        found.ok_or_else(|| Error::internal(format!("the field {id} went missing")))
-    }
-
-    fn fields_of(&mut self, struct_id: Option<i32>) -> Result<&mut Vec<Field>> {
-        let Some(id) = struct_id else { return Ok(&mut self.schema.fields) };
-        match &mut self.field_mut(id)?.data_type {
-            Type::Struct(fields) => Ok(fields),
-            _ => Err(Error::internal(format!("the field {id} is no struct"))),
-        }
-    }
 }
 
 pub(super) fn can_widen(from: &Type, to: &Type) -> bool {
@@ -292,48 +277,11 @@ fn number(mut fields: Vec<&mut Field>, previous: Vec<&Field>, last_id: &mut i32)
             _ => {}
         }
         let previous = namesake(field).map(Field::children).unwrap_or_default();
-        number(children_mut(field), previous, last_id);
+        number(field.children_mut(), previous, last_id);
     }
-}
-
-fn insert(
-    siblings: &mut Vec<Field>,
-    field: Field,
-    position: Option<&ColumnPosition>,
-    case: NameCase,
-) -> Result<()> {
-    let at = match position {
-        None => siblings.len(),
-        Some(ColumnPosition::First) => 0,
-        Some(ColumnPosition::After(name)) => {
-            let found = siblings.iter().position(|sibling| case.same(&sibling.name, name));
-            1 + found.ok_or_else(|| {
-                Error::invalid(format!("there is no column `{name}` to put `{}` after", field.name))
-                    .suggesting(name, siblings.iter().map(|sibling| sibling.name.as_str()))
-            })?
-        }
-    };
-    siblings.insert(at, field);
-    Ok(())
-}
-
-fn children_mut(field: &mut Field) -> Vec<&mut Field> {
-    match &mut field.data_type {
-        Type::Struct(fields) => fields.iter_mut().collect(),
-        Type::List(element) => vec![element],
-        Type::Map { key, value } => vec![key, value],
-        _ => Vec::new(),
-    }
-}
-
-fn find_mut(field: &mut Field, id: i32) -> Option<&mut Field> {
-    if field.id == id {
-        return Some(field);
-    }
-    children_mut(field).into_iter().find_map(|child| find_mut(child, id))
 }
 
 fn visit(field: &mut Field, change: &mut impl FnMut(&mut Field)) {
     change(field);
-    children_mut(field).into_iter().for_each(|child| visit(child, change));
+    field.children_mut().into_iter().for_each(|child| visit(child, change));
 }

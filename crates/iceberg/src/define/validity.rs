@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use rowmark_table::limits::TABLE_TYPE_DEPTH;
 use rowmark_table::{Error, Field, Result, TimeUnit, Type};
 
 use super::Editor;
 use crate::metadata::TableMetadata;
 use crate::reserved;
-
-/// Metadata that is nested much deeper is more than a JSON parser will read back.
-const MAX_DEPTH: usize = 32;
 
 /// No table comes near it by counting, and the reserved ids lie above it.
 const MAX_ID: i32 = 2_000_000_000;
@@ -29,10 +27,6 @@ pub(super) fn check_ids_remain(metadata: &TableMetadata) -> Result<()> {
     }
 }
 
-fn depth(field: &Field) -> usize {
-    1 + field.children().into_iter().map(depth).max().unwrap_or(0)
-}
-
 impl Editor {
     /// Only what changed is checked: another engine's columns may break a rule of ours.
     pub(super) fn check_columns(&self) -> Result<()> {
@@ -47,9 +41,11 @@ impl Editor {
                     .with_hint("give the column another name"));
             }
         }
-        if let Some(Field { name, .. }) = columns.iter().find(|column| depth(column) > MAX_DEPTH) {
+        if let Some(Field { name, .. }) =
+            columns.iter().find(|column| column.depth() > TABLE_TYPE_DEPTH)
+        {
             return Err(Error::unsupported(format!(
-                "`{name}` is nested over {MAX_DEPTH} levels deep"
+                "`{name}` is nested over {TABLE_TYPE_DEPTH} levels deep"
             )));
         }
         self.check_siblings(columns)?;

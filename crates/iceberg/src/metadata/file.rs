@@ -86,7 +86,11 @@ impl MetadataFile {
         Ok(Self { location: location.to_owned(), metadata, json_bytes: json.len() })
     }
 
+    /// In place of the one before it. Each holds all snapshots, so they would soon fill the cache.
     pub(crate) fn remember(self: &Arc<Self>, cache: &Cache) {
+        if let Some(earlier) = self.metadata.metadata_log.last() {
+            cache.forget::<Self>(&earlier.metadata_file);
+        }
         cache.put(&self.location, self.clone(), self.json_bytes * EXPANSION);
     }
 

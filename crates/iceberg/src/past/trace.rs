@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowmark_table::{Audit, DataFile, Mention, MentionKind, Result, Trace};
+use rowmark_table::{Audit, DataFile, Mention, MentionKind, Result, Trace, file_name};
 
 use crate::MetadataFile;
 use crate::commit::puffin;
@@ -46,7 +46,7 @@ pub(super) async fn of(location: &str, context: &Arc<Context>) -> Result<Option<
     } else {
         return Ok(None);
     };
-    let is_this = |path: &String| name_of(path) == name_of(location);
+    let is_this = |path: &String| file_name(path) == file_name(location);
     let snapshots = context.metadata.snapshots.iter();
     for snapshot in snapshots.filter(|snapshot| parts_of(snapshot).any(is_this)) {
         trace.versions.push(snapshot.snapshot_id);
@@ -63,7 +63,7 @@ async fn of_metadata(location: &str, context: &Context) -> Result<Trace> {
     Ok(Trace {
         parts: found.snapshots.iter().flat_map(|snapshot| parts_of(snapshot)).cloned().collect(),
         texts: found.snapshots.iter().flat_map(|it| free_texts(it)).unique().collect(),
-        is_committed: line.any(|file| name_of(file) == name_of(location)),
+        is_committed: line.any(|file| file_name(file) == file_name(location)),
         ..Trace::default()
     })
 }
@@ -86,8 +86,4 @@ fn mention(Entry { file, .. }: &Entry) -> Mention {
         Content::PositionDeletes => MentionKind::Positions(file.sole_target().map(str::to_owned)),
     };
     Mention { file: file.data.clone(), kind }
-}
-
-fn name_of(location: &str) -> &str {
-    location.rsplit('/').next().unwrap_or(location)
 }

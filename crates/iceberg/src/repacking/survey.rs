@@ -15,6 +15,7 @@ use crate::commit::puffin;
 use crate::context::Context;
 use crate::manifest::{Content, ContentFile, ManifestList, read_manifests};
 
+const GRANULARITY: &str = "write.delete.granularity";
 const TARGET_SIZE: &str = "write.delete.target-file-size-bytes";
 
 pub(super) async fn of(
@@ -26,6 +27,11 @@ pub(super) async fn of(
     let target = Properties(&context.metadata.properties).number(TARGET_SIZE, 1..=u64::MAX)?;
     let mut survey = DeleteSurvey {
         writes_vectors: context.format_version() >= 3,
+        allows_sharing: context
+            .metadata
+            .properties
+            .get(GRANULARITY)
+            .is_none_or(|it| !it.eq_ignore_ascii_case("file")),
         target_file_bytes: target,
         ..DeleteSurvey::default()
     };

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::DateTime;
-use rowmark_table::{AsOf, Error, Result};
+use rowmark_table::{AsOf, Error, Result, spell_time};
 
 use crate::metadata::{MAIN_BRANCH, StoredSnapshot, TableMetadata};
 
@@ -56,8 +55,4 @@ pub(super) fn ancestor_before(
     let times: HashMap<i64, i64> =
         metadata.snapshots.iter().map(|it| (it.snapshot_id, it.timestamp_ms)).collect();
     metadata.ancestors(id).find(|id| times.get(id).is_some_and(|time| *time < time_ms))
-}
-
-fn spell_time(millis: i64) -> String {
-    DateTime::from_timestamp_millis(millis).map_or(format!("{millis} ms"), |time| time.to_string())
 }

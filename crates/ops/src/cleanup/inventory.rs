@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use rowmark_table::{CleaningRules, Error, Normal, Result, Spellings, Stored, StoredKind};
+use rowmark_table::{
+    CleaningRules, Error, Normal, Result, Spellings, Stored, StoredKind, file_name,
+};
 
 use super::Cleaner;
-use super::needed::name_of;
 
 #[derive(Default)]
 pub(crate) struct Inventory {
@@ -101,7 +102,7 @@ impl Bounds<'_> {
 
     pub fn allow(&self, file: &Normal) -> bool {
         let Some(path) = file.below(self.root) else { return false };
-        let name = name_of(path);
+        let name = file_name(path);
         // What a writer that crashed was about to publish.
         if name.starts_with('.') && name.ends_with(".tmp") && self.is_metadata(file) {
             return true;
@@ -111,7 +112,7 @@ impl Bounds<'_> {
 
     /// By its last part.
     fn is_hidden(&self, path: &str) -> bool {
-        let name = name_of(path);
+        let name = file_name(path);
         name.starts_with(['_', '.']) && !self.visible_prefixes.iter().any(|it| name.starts_with(it))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowmark_table::{Normal, Result, Spellings};
+use rowmark_table::{Normal, Result, Spellings, file_name};
 
 pub(super) struct Needed {
     files: HashSet<Normal>,
@@ -15,7 +15,7 @@ impl Needed {
         let files: HashSet<Normal> = spellings.files(files).await?.into_iter().collect();
         let mut elsewhere: HashMap<String, Vec<Normal>> = HashMap::new();
         for file in files.iter().filter(|file| !file.is_within(location)) {
-            elsewhere.entry(name_of(file.as_str()).to_owned()).or_default().push(file.clone());
+            elsewhere.entry(file_name(file.as_str()).to_owned()).or_default().push(file.clone());
         }
         Ok(Self { files, elsewhere })
     }
@@ -28,11 +28,7 @@ impl Needed {
     /// another scheme, authority or mount can lead to the same place.
     pub fn lookalike(&self, file: &Normal, folder: &Normal) -> Option<&Normal> {
         let ending = format!("/{}", file.below(folder)?);
-        let namesakes = self.elsewhere.get(name_of(&ending))?;
+        let namesakes = self.elsewhere.get(file_name(&ending))?;
         namesakes.iter().find(|it| !it.is_within(folder) && it.as_str().ends_with(&ending))
     }
-}
-
-pub(super) fn name_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

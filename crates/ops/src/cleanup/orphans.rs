@@ -35,9 +35,12 @@ impl Cleaner<'_> {
             visible_prefixes: &rules.visible_prefixes,
             metadata_folders: &metadata_folders,
         };
+        let written = rules.folders.iter().skip(1).filter(|_| search.is_cautious).cloned();
+        let written = spellings.folders(written.collect()).await?;
         let is_candidate = |(stored, normal): &(Stored, Normal)| {
             stored.modified_ms.zip(search.older_than_ms).is_some_and(|(time, limit)| time < limit)
                 && normal.is_within(&searched)
+                && (written.is_empty() || written.iter().any(|it| normal.is_within(it)))
                 && !link_targets.contains(normal)
                 && bounds.allow(normal)
         };

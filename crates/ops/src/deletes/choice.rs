@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use rowmark_table::{DeleteFamily, DeleteSurvey, Error, Result, StoredDelete};
+use rowmark_table::{DeleteFamily, DeleteSurvey, Error, Repack, Result, StoredDelete};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Choice {
@@ -80,8 +80,9 @@ impl Thresholds {
         let is_worth_combining = |delete: &StoredDelete| {
             let (files, bytes) = per_partition[&delete.partition];
             let is_enough = files > 1 && (files >= self.min_input_files || bytes > target);
-            // What is the one file of one data file would come out as it is.
-            let is_alone = matches!(&delete.users[..], [user] if per_file[user] == 1);
+            // Unless it can join others, the one file of one data file would come out as it is.
+            let can_join = survey.allows_sharing && files >= Repack::MIN_SHARERS;
+            let is_alone = !can_join && matches!(&delete.users[..], [user] if per_file[user] == 1);
             (is_enough || bytes > max) && !is_alone
         };
         let is_chosen = |delete: &&StoredDelete| {

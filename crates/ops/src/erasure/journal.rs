@@ -108,7 +108,7 @@ impl Request {
 }
 
 /// Oldest first.
-pub(super) async fn requests(own: &OwnFolder) -> Result<Vec<Request>> {
+pub(crate) async fn requests(own: &OwnFolder) -> Result<Vec<Request>> {
     let mut names = own.list(FOLDER).await?;
     loop {
         let folders = names

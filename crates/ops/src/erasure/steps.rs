@@ -100,7 +100,7 @@ impl Chore for Purge {
         let how = Rewrite { name_prefix: prefix.to_owned(), ..Rewrite::default() };
         let alone = remove.iter().map(|live| vec![live.clone()]).collect();
         let Rewritten { files: add, moves } = upkeep.rewrite(alone, &how).await?;
-        let repack = Repack { moves: Some(moves), ..Repack::default() };
+        let repack = Repack { moves, ..Repack::default() };
         Ok(Some(proposal(
             upkeep,
             Change { operation: Operation::Purge, add, remove, repack, ..Change::default() },

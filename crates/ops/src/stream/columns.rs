@@ -165,7 +165,7 @@ impl Columns {
             check_same_headers(taken, own)?;
         }
         let absent =
-            own.iter().filter(|it| names().all(|name| name != it.name) && !is_computed(it));
+            own.iter().filter(|it| names().all(|name| name != it.name) && !it.is_computed());
         let columns = Self {
             unfilled: absent
                 .clone()
@@ -274,8 +274,4 @@ fn check_same_headers(taken: &Taken, own: &[Field]) -> Result<()> {
         .with_hint("apply it by itself to keep those values, or give --null-if-absent")),
         None => Ok(()),
     }
-}
-
-fn is_computed(field: &Field) -> bool {
-    matches!(field.formula, Some(Formula::Generated(_) | Formula::Identity(_)))
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rowmark_engine::Drafter;
+use rowmark_ops::maintenance::Policy;
 use rowmark_sql::{AlterStep, AlterTable, names_in, parse_expression};
-use rowmark_table::{Alteration, Error, Formula, NameCase, Result, Schema, Snapshot};
+use rowmark_table::{Alteration, Error, Formula, NameCase, Properties, Result, Schema, Snapshot};
 
 use crate::Output;
 use crate::scope::Address;
@@ -27,7 +28,12 @@ impl Execution {
 
     async fn alteration(&self, step: &AlterStep, schema: &Schema) -> Result<Alteration> {
         Ok(match step {
-            AlterStep::Ready(alteration, _) => alteration.clone(),
+            AlterStep::Ready(alteration, _) => {
+                if let Alteration::SetProperties(properties) = alteration {
+                    Policy::of(Properties(properties))?;
+                }
+                alteration.clone()
+            }
             AlterStep::AddColumn { parent, column, position } => Alteration::AddColumn {
                 parent: parent.clone(),
                 field: self.field(column).await?,

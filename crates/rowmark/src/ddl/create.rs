@@ -5,9 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rowmark_catalog::Format;
 use rowmark_engine::Drafter;
+use rowmark_ops::maintenance::Policy;
 use rowmark_sql::{CreateTable, Creation, Name, parse_sort_order};
 use rowmark_table::{
-    Alteration, Error, ErrorKind, Field, NameCase, Result, Schema, Snapshot, TableDefinition,
+    Alteration, Error, ErrorKind, Field, NameCase, Properties, Result, Schema, Snapshot,
+    TableDefinition,
 };
 
 use crate::Output;
@@ -27,6 +29,7 @@ pub(super) struct Creator<'a> {
 impl Execution {
     pub(super) async fn create_table(&self, statement: &CreateTable) -> Result<Output> {
         let format = statement.format.as_ref().map(table_format).transpose()?;
+        Policy::of(Properties(&statement.properties))?;
         let address = self.scope.address(&statement.name).await?;
         let mut fields = Vec::new();
         for column in &statement.columns {

@@ -65,12 +65,13 @@ impl Execution {
         }
     }
 
-    /// Refuses a draft that brings back files which are gone.
+    /// Refuses a draft that brings back files which are gone, or guards that the role may not change.
     pub(crate) async fn check_restorable(
         &self,
         head: &dyn Snapshot,
         draft: &dyn Snapshot,
     ) -> Result<()> {
+        self.authorise_restoring(head, draft)?;
         let before = head.plan(&Filter::True).await?.files;
         let after = draft.plan(&Filter::True).await?.files;
         self.check_present(&head.info().name, &only_in(&after, &before)).await
@@ -104,6 +105,7 @@ impl Drafter for Restorer<'_> {
     async fn draft(&self, _: Option<Schema>) -> Result<Option<Arc<dyn Snapshot>>> {
         let head = self.address.head(self.execution.scope.case()).await?;
         let draft = head.restore(&self.to).await?;
+        self.execution.authorise_restoring(head.as_ref(), draft.as_ref())?;
         let before = head.plan(&Filter::True).await?.files;
         let after = draft.plan(&Filter::True).await?.files;
         let (removed, restored) = (only_in(&before, &after), only_in(&after, &before));

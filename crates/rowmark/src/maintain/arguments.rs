@@ -53,6 +53,13 @@ impl Parameter {
     }
 }
 
+impl std::fmt::Display for Parameter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [open, close] = if self.is_required { ["", ""] } else { ["[", "]"] };
+        write!(f, "{open}{} {}{close}", self.name, self.kind.data_type())
+    }
+}
+
 impl Kind {
     fn data_type(self) -> Type {
         let part = |name: &str, data_type: Type| Box::new(Field::new(0, name, data_type));

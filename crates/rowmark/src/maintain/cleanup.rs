@@ -128,6 +128,7 @@ async fn remove_orphan_files(execution: &Execution, mut arguments: Arguments) ->
     spellings.schemes.extend(equivalents(&arguments, "equal_schemes"));
     spellings.authorities.extend(equivalents(&arguments, "equal_authorities"));
     let search = OrphanSearch {
+        is_cautious: false,
         older_than_ms: arguments.time("older_than"),
         location: arguments.text("location").map(str::to_owned),
         spellings,

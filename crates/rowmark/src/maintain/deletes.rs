@@ -62,6 +62,7 @@ async fn rewrite(
         target_file_bytes: target_file_bytes(&arguments, &mut options)?,
         max_files: options.positive("max-files-to-rewrite")?,
         max_commits: max_commits(&mut options)?,
+        combines: true,
     };
     options.ignore(INERT);
     let warnings = options.finish()?;

@@ -3,7 +3,7 @@
 use rowmark_catalog::Found;
 use rowmark_engine::Context;
 use rowmark_ops::cleanup::Cleaner;
-use rowmark_ops::erasure::{Eraser, Order, Outcome, ReportLine, Request, Selection};
+use rowmark_ops::erasure::{Eraser, Order, Outcome, Report, ReportLine, Request, Selection};
 use rowmark_ops::parse_duration;
 use rowmark_sql::Name;
 use rowmark_table::{Audit, Error, Result, Type, Value};
@@ -42,6 +42,11 @@ pub(super) const PROCEDURES: &[Procedure] = &[
         name: "erasures",
         parameters: &[TABLE, Parameter::optional("complete", Kind::Boolean)],
         run: |execution, arguments| Box::pin(erasures(execution, arguments)),
+    },
+    Procedure {
+        name: "erasure_report",
+        parameters: &[TABLE, Parameter::required("request", Kind::Text)],
+        run: |execution, arguments| Box::pin(stored_report(execution, arguments)),
     },
     Procedure {
         name: "verify",
@@ -132,7 +137,25 @@ async fn verify(execution: &Execution, arguments: Arguments) -> Result<Output> {
     let eraser = execution.eraser(&name, &found, &execution.context).await?;
     let report =
         eraser.verify(id, selection(&arguments)?.as_ref()).await.map_err(Error::unplaced)?;
+    report_rows(execution, &report)
+}
 
+async fn stored_report(execution: &Execution, arguments: Arguments) -> Result<Output> {
+    let (name, id) = (arguments.table()?, arguments.text("request").unwrap_or_default());
+    let found = execution.scope.whole_table(&name).await?;
+    let eraser =
+        Eraser { engine: &execution.engine, name: &name, cleaner: execution.cleaner(&found, true) };
+    let report =
+        eraser.requests().await?.into_iter().find(|it| it.id() == id).and_then(|it| it.report);
+    report_rows(
+        execution,
+        &report.ok_or_else(|| {
+            Error::not_found(format!("{} has no verified erasure request '{id}'", found.name))
+        })?,
+    )
+}
+
+fn report_rows(execution: &Execution, report: &Report) -> Result<Output> {
     let row = |line: Option<&ReportLine>| {
         [
             ("section", string(line.map(|it| it.section.as_str()))),

@@ -69,6 +69,7 @@ async fn apply_changes(execution: &Execution, arguments: Arguments) -> Result<Ou
             .number("new_files_bytes")
             .map(|bytes| bytes.max(0).cast_unsigned()),
     };
+    application.rejects.iter().try_for_each(|file| execution.admit(file))?;
     match &application.batch_id {
         // A script's variable that was never set would make every batch the first one.
         Some(id) if id.trim().is_empty() => return Err(Error::invalid("the batch id is empty")),

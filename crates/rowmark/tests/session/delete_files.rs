@@ -97,6 +97,32 @@ async fn shared_delete_files_are_combined_without_mixing_positions() {
 }
 
 #[tokio::test]
+async fn many_data_files_come_to_share_one_delete_file() {
+    for (granularity, result, files) in [("file", "0 0", 6), ("partition", "6 1", 1)] {
+        let table = Table::new(2).await;
+        let property = format!("'write.delete.granularity' = '{granularity}'");
+        table.sql.run(&format!("ALTER TABLE t SET TBLPROPERTIES ({property})")).await;
+        for id in [10, 20, 30, 40] {
+            table
+                .sql
+                .run(&format!("INSERT INTO t (id) VALUES ({id}), ({id} + 1), ({id} + 2)"))
+                .await;
+        }
+        table.sql.run("DELETE FROM t WHERE id IN (0, 5, 10, 21, 32, 40, 42)").await;
+        let in_parts = ", options => map('partial-progress.enabled', 'true')";
+        assert_eq!(table.call(POSITIONS, in_parts).await, "0 0");
+        assert_eq!(
+            (table.call(POSITIONS, "").await, table.positions().await.len()),
+            (result.into(), files)
+        );
+        assert_eq!(table.call(POSITIONS, "").await, "0 0");
+        assert_eq!(table.ids().await, "1 11 12 2 20 22 3 30 31 4 41 6 7");
+        table.sql.run("DELETE FROM t WHERE id IN (1, 11, 12)").await;
+        assert_eq!(table.ids().await, "2 20 22 3 30 31 4 41 6 7");
+    }
+}
+
+#[tokio::test]
 async fn compaction_keeps_a_shared_delete_file_for_the_files_that_it_leaves() {
     let table = Table::new(2).await;
     table.delete_shared("0, 6", &[]).await;

@@ -1,8 +1,10 @@
 //! Seeded random statements and maintenance, checked against a plain in-memory model.
 
 mod chores;
+mod cluster;
 mod expression;
 mod generate;
+mod health;
 mod lineage;
 mod model;
 mod replay;
@@ -35,11 +37,26 @@ const STEPS: usize = 30;
 const USUAL_SEEDS: Range<u64> = 0..3;
 
 async fn statements_agree_with_the_model(configuration: Configuration) {
-    for seed in seeds() {
+    play_seeds(configuration, seeds(), Runner::Alone).await;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Runner {
+    Alone,
+    Cluster,
+}
+
+async fn play_seeds(configuration: Configuration, seeds: Range<u64>, runner: Runner) {
+    for seed in seeds {
         let warehouse = Warehouse::new();
         let mut run = Run {
             configuration,
-            connection: warehouse.connect().await,
+            runner,
+            has_orphans: false,
+            connection: match runner {
+                Runner::Alone => warehouse.connect().await,
+                Runner::Cluster => cluster::connect(&warehouse).await,
+            },
             warehouse: &warehouse,
             table: Table::default(),
             lineages: configuration.has_row_lineage().then(Lineages::default),
@@ -67,6 +84,9 @@ pub fn seeds() -> Range<u64> {
 
 struct Run<'a> {
     configuration: Configuration,
+    runner: Runner,
+    /// On a cluster, the files of tasks that succeeded beside one that failed stay.
+    has_orphans: bool,
     warehouse: &'a Warehouse,
     connection: Connection,
     table: Table,
@@ -108,6 +128,7 @@ impl Run<'_> {
             self.step(&generator.statement(&self.table)).await;
             self.maintain(&mut chores).await;
             self.replay_changes().await;
+            self.check_health().await;
 
             let filter = generator.condition(&self.table);
             let expected = self.table.text_of(self.table.rows_where(&filter));
@@ -138,6 +159,7 @@ impl Run<'_> {
             None => {
                 let error = found.expect_err("a target row matches several source rows");
                 assert!(error.to_string().contains("more than one row of the source"), "{error}");
+                self.has_orphans |= self.runner == Runner::Cluster;
                 self.script.lines.pop();
             }
         }

@@ -19,6 +19,7 @@ const TABLE_DEFAULTS: &str = r#"
     table-default.write.merge.mode = "merge-on-read"
     table-default.delta.enableDeletionVectors = true"#;
 
+const CLUSTER: &str = "ROWMARK_TEST_CLUSTER";
 const S3_OPTIONS: [(&str, &str); 3] = [
     ("s3.endpoint", "ROWMARK_TEST_S3_ENDPOINT"),
     ("s3.access-key-id", "ROWMARK_TEST_S3_ACCESS_KEY"),
@@ -32,6 +33,8 @@ pub enum Hosting {
     Rest,
     /// With its tables in S3.
     Postgres,
+    /// Likewise, and every statement is sent to two executors.
+    Cluster,
 }
 
 pub struct Site {
@@ -42,13 +45,16 @@ pub struct Site {
     /// An empty folder elsewhere.
     pub outside: String,
     s3: Option<Stores>,
+    hosting: Hosting,
 }
 
 impl Hosting {
     /// Says so if its servers are not running. In CI they have to be.
     pub fn is_available(self) -> bool {
         let Some(variable) = self.variable() else { return true };
-        let is_running = [variable, S3_OPTIONS[0].1].iter().all(|it| std::env::var(it).is_ok());
+        let cluster = (self == Self::Cluster).then_some(CLUSTER);
+        let mut needed = [variable, S3_OPTIONS[0].1].into_iter().chain(cluster);
+        let is_running = needed.all(|it| std::env::var(it).is_ok());
         if !is_running {
             assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{variable} is not set");
             eprintln!("skipped: it needs the servers of `python tests/servers`");
@@ -62,6 +68,7 @@ impl Hosting {
             Self::Disk => &["disk"],
             Self::Rest => &["s3", "rest"],
             Self::Postgres => &["s3", "postgres"],
+            Self::Cluster => &["s3", "postgres", "cluster"],
         }
     }
 
@@ -69,7 +76,7 @@ impl Hosting {
         match self {
             Self::Disk => None,
             Self::Rest => Some("ROWMARK_TEST_REST"),
-            Self::Postgres => Some("ROWMARK_TEST_POSTGRES"),
+            Self::Postgres | Self::Cluster => Some("ROWMARK_TEST_POSTGRES"),
         }
     }
 }
@@ -81,7 +88,7 @@ impl Site {
         let Some(uri) = hosting.variable() else {
             let [warehouse, outside] =
                 [disk.path(), scratch.path()].map(|it| it.display().to_string());
-            return Self { disk, scratch, warehouse, outside, s3: None };
+            return Self { disk, scratch, warehouse, outside, s3: None, hosting };
         };
         let name = format!("suite-{:016x}", rand::rng().random::<u64>());
         let own = format!("s3://{}/{name}", variable("ROWMARK_TEST_S3_BUCKET"));
@@ -102,7 +109,8 @@ impl Site {
         let options = Options::from(S3_OPTIONS.map(|(key, name)| (key.to_owned(), variable(name))));
         let s3 = Some(Stores::new(&Environment::system(), &options).unwrap());
 
-        let site = Self { disk, scratch, warehouse, outside: format!("{own}/outside"), s3 };
+        let site =
+            Self { disk, scratch, warehouse, outside: format!("{own}/outside"), s3, hosting };
         std::fs::write(site.config_file(), config).unwrap();
         if hosting == Hosting::Rest {
             site.clear().await;
@@ -116,7 +124,10 @@ impl Site {
         }
         let session =
             Session::builder(self.disk.path()).config_file(self.config_file()).secret(SECRET);
-        Connection(session.open().await.unwrap())
+        match self.hosting {
+            Hosting::Cluster => on_cluster(session).await,
+            _ => Connection(session.open().await.unwrap()),
+        }
     }
 
     /// While these stay the same, so does every table.
@@ -141,6 +152,32 @@ impl Site {
     fn config_file(&self) -> PathBuf {
         self.scratch.path().join("rowmark.toml")
     }
+}
+
+pub async fn on_cluster(session: rowmark::SessionBuilder) -> Connection {
+    let connection = Connection(session.cluster(variable(CLUSTER)).open().await.unwrap());
+    connection.run("SET rowmark.cluster.min_bytes = 0").await;
+    connection
+}
+
+/// Fails unless each executor starts tasks during `work`.
+pub async fn on_both_executors(work: impl Future<Output = ()>) {
+    // All tests share the cluster, and none may count another's tasks.
+    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    let tasks = || {
+        [0, 1].map(|it| {
+            let log = format!("{}/executor-{it}.log", variable("ROWMARK_TEST_CLUSTER_LOGS"));
+            std::fs::read_to_string(log).unwrap().matches("running a task").count()
+        })
+    };
+    let before = tasks();
+    work.await;
+    let after = tasks();
+    assert!(
+        after[0] > before[0] && after[1] > before[1],
+        "tasks went from {before:?} to {after:?}"
+    );
 }
 
 fn variable(name: &str) -> String {

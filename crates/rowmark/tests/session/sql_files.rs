@@ -1,5 +1,6 @@
 //! Runs the sqllogictest files in `tests/sql`.
 
+use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
@@ -7,13 +8,14 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use futures::FutureExt;
 use rowmark::{Error, ErrorKind};
+use rowmark_table::DataFile;
 use sqllogictest::{
     AsyncDB, DBOutput, DefaultColumnType, QueryExpect, Record, Runner, StatementExpect,
     strict_column_validator,
 };
 
 use crate::configuration::Configuration;
-use crate::site::{Hosting, Site};
+use crate::site::{Hosting, Site, on_both_executors};
 use crate::warehouse::{Connection, cells};
 
 on_every_configuration!(give_their_expected_results);
@@ -36,6 +38,22 @@ async fn hold_for_delta_in_postgresql_and_s3() {
 #[tokio::test]
 async fn of_definitions_hold_for_iceberg_in_postgresql_and_s3() {
     run_files(Configuration::V2_MERGE_ON_READ, Hosting::Postgres, "definition").await;
+}
+
+#[tokio::test]
+async fn hold_for_iceberg_on_a_cluster() {
+    run_on_cluster(Configuration::V3_MERGE_ON_READ).await;
+}
+
+#[tokio::test]
+async fn hold_for_delta_on_a_cluster() {
+    run_on_cluster(Configuration::DELTA_MERGE_ON_READ).await;
+}
+
+async fn run_on_cluster(configuration: Configuration) {
+    if Hosting::Cluster.is_available() {
+        on_both_executors(run_files(configuration, Hosting::Cluster, "")).await;
+    }
 }
 
 async fn run_files(configuration: Configuration, hosting: Hosting, folder: &str) {
@@ -98,12 +116,18 @@ async fn run_file(file: &Path, configuration: Configuration, hosting: Hosting) -
             Err(_) => failures.push("a record panicked, as printed above\n".to_owned()),
         }
         if let Some((sql, files)) = before
-            && site.files().await != files
+            && !are_unchanged(&files, &site.files().await, hosting)
         {
             failures.push(format!("{sql} failed, yet changed files\n"));
         }
     }
     failures
+}
+
+/// On a cluster, the files of tasks that succeeded beside one that failed stay as orphans.
+fn are_unchanged(before: &BTreeSet<String>, after: &BTreeSet<String>, hosting: Hosting) -> bool {
+    let is_orphan = |file: &String| hosting == Hosting::Cluster && file.ends_with(DataFile::SUFFIX);
+    before.is_subset(after) && after.difference(before).all(is_orphan)
 }
 
 fn failing_statement(record: &Record<DefaultColumnType>) -> Option<&str> {

@@ -18,7 +18,7 @@ use crate::rows::retyped;
 use crate::time::{self, MICROS_PER_SECOND, Zone};
 use crate::types::{self, DAYS, SECONDS, is_datetime};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Conversion {
     /// Whether a value that cannot be converted becomes NULL.
     pub is_lenient: bool,

@@ -18,8 +18,16 @@ pub(super) fn for_any_frame(function: Arc<AggregateUDF>, returns: &DataType) -> 
     match function.name() {
         "count" | "min" | "max" => function,
         "sum" if !returns.is_floating() => function,
-        _ => Arc::new(AggregateUDF::new_from_impl(Restarting(function))),
+        _ => restarting(function),
     }
+}
+
+pub fn restarting(function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
+    Arc::new(AggregateUDF::new_from_impl(Restarting(function)))
+}
+
+pub fn is_restarting(function: &AggregateUDF) -> bool {
+    function.inner().is::<Restarting>()
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -13,6 +13,7 @@ use crate::cast::{struct_field, unify};
 use crate::compare::normalize_floats;
 use crate::error::{Result, invalid};
 use crate::kernel::{Batch, Kernel};
+use crate::portable::Step;
 use crate::rows::Row;
 use crate::typed::Typed;
 use crate::types::{self, INT, array_of, map_of, map_parts, struct_of};
@@ -48,6 +49,8 @@ fn pairs(call: Call) -> Result<Vec<(Typed, Typed)>> {
 }
 
 pub(crate) fn make_struct(fields: Vec<(String, Typed)>) -> Result<Typed> {
+    let names = fields.iter().map(|(name, _)| name.clone()).collect();
+    let _taking = Step::Struct(names).on(fields.iter().map(|(_, value)| value));
     let data_type = struct_of(fields.iter().map(|(name, value)| (name, value.data_type.clone())));
     let kernel = Kernel::new("struct", data_type, |batch| {
         let DataType::Struct(fields) = batch.returns else {
@@ -182,6 +185,7 @@ fn make_map(keys: Typed, values: Typed) -> Result<Typed> {
 
 /// `value.key` or `value[key]`
 pub(crate) fn extract_value(value: Typed, key: Typed, session: &Session) -> Result<Typed> {
+    let _taking = Step::Extraction(session.clone()).on([&value, &key]);
     let (fields, is_array) = match &value.data_type {
         DataType::Struct(fields) => (fields, false),
         DataType::List(item) => match item.data_type() {
@@ -226,6 +230,7 @@ fn field_at(value: Typed, index: usize, data_type: DataType) -> Typed {
 /// The fields of a struct, with their names.
 pub(crate) fn all_fields(value: &Typed) -> Option<Vec<(String, Typed)>> {
     let DataType::Struct(fields) = &value.data_type else { return None };
+    let _taking = Step::Fields.on([value]);
     let extract = |(index, part): (usize, &arrow::datatypes::FieldRef)| {
         (part.name().clone(), field_at(value.clone(), index, part.data_type().clone()))
     };

@@ -55,6 +55,18 @@ impl Surroundings<'_> {
 
     fn factor(&self, factor: &TableFactor) -> Result<Rows> {
         let (rows, alias) = match factor {
+            // Or else the value of a parameter could choose the table.
+            TableFactor::Table { name, .. }
+                if name
+                    .0
+                    .iter()
+                    .filter_map(|it| it.as_ident())
+                    .any(|it| it.quote_style == Some('\'')) =>
+            {
+                return Err(
+                    invalid!("expected a table's name, found a string").at(Name::from(name).place)
+                );
+            }
             TableFactor::Table {
                 name,
                 alias,

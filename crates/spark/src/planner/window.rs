@@ -13,7 +13,6 @@ use super::query::Surroundings;
 use super::select::{Outputs, sort_key};
 use crate::error::{Result, invalid, unsupported};
 use crate::functions::{Kind, Window};
-use crate::rows::retyped;
 use crate::typed::Typed;
 use crate::types::{self, BIGINT, SECONDS};
 
@@ -115,11 +114,7 @@ impl Binder<'_> {
 
 /// The key and the distance of a RANGE frame as numbers of one type.
 fn on_one_scale(key: Typed, distance: Typed) -> Result<(Typed, Typed)> {
-    let ticks = |value: Typed| {
-        let wall_clock =
-            crate::kernel::Kernel::new("ticks", BIGINT, |batch| retyped(batch.column(0)?, &BIGINT));
-        wall_clock.infallible().call([value])
-    };
+    let ticks = Typed::into_ticks;
     match (&key.data_type, &distance.data_type) {
         (DataType::Date32, days) if days.is_integer() => {
             let distance = crate::arithmetic::Arithmetic::Multiply

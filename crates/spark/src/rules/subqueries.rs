@@ -24,6 +24,7 @@ use crate::error::{Result, invalid, unsupported};
 use crate::kernel::Kernel;
 use crate::logic::{balanced, searched_case};
 use crate::plans::{columns_of, filter, join, outer_columns, project, replace};
+use crate::portable::Step;
 use crate::typed::{Typed, has, is_subquery};
 use crate::types::BIGINT;
 
@@ -289,17 +290,9 @@ impl<'a> Outer<'a> {
         let summary = [first_value(value, Vec::new()).alias(&first), count(lit(1)).alias(&rows)];
         let summary =
             LogicalPlanBuilder::new(subquery).aggregate(Vec::<Expr>::new(), summary)?.build()?;
-        let kernel = Kernel::new("only_row", data_type.clone(), |batch| {
-            let has_many = batch.each(None, |row| Ok(row.long(1) > 1))?.contains(&Some(true));
-            if has_many {
-                Err(invalid!("a subquery that is used as a value gave more than one row"))
-            } else {
-                batch.column(0)
-            }
-        });
-        let operands = [(first, data_type), (rows, BIGINT)]
+        let [first, rows] = [(first, data_type), (rows, BIGINT)]
             .map(|(name, data_type)| Typed::new(Column::from_name(name).into(), data_type));
-        (self.single_row(&summary, kernel.call(operands).expr)?)
+        (self.single_row(&summary, first.of_only_row(rows).expr)?)
             .ok_or_else(|| invalid!("an aggregate is missing"))
     }
 
@@ -391,4 +384,20 @@ fn equalities(needles: &[Expr], inner: &Inner) -> Vec<Expr> {
         .zip(&inner.values)
         .map(|(needle, value)| needle.clone().eq(value.clone()))
         .collect()
+}
+
+impl Typed {
+    /// The value, which fails if it was taken from more `rows` than one.
+    pub fn of_only_row(self, rows: Self) -> Self {
+        let _taking = Step::OnlyRow.on([&self, &rows]);
+        let kernel = Kernel::new("only_row", self.data_type.clone(), |batch| {
+            let has_many = batch.each(None, |row| Ok(row.long(1) > 1))?.contains(&Some(true));
+            if has_many {
+                Err(invalid!("a subquery that is used as a value gave more than one row"))
+            } else {
+                batch.column(0)
+            }
+        });
+        kernel.call([self, rows])
+    }
 }

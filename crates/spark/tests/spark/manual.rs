@@ -11,7 +11,7 @@ fn text_of_all(folder: &str) -> String {
         fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder)).unwrap();
     files
         .map(|file| file.unwrap().path())
-        .filter(|path| path.is_file())
+        .filter(|path| path.extension().is_some_and(|it| it == "md" || it == "sql"))
         .map(|path| fs::read_to_string(path).unwrap())
         .join("\n")
 }

@@ -7,7 +7,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Word};
 
 use crate::dialect::{parser, syntax_error};
-use crate::{Name, place_of};
+use crate::{Name, Parameters, place_of};
 
 /// The keywords that are worth suggesting within a query or an expression.
 const QUERY_KEYWORDS: &str = "\
@@ -24,7 +24,13 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(sql: &'a str) -> Result<Self> {
-        Ok(Self { sql, parser: parser(sql)?, wanted: Vec::new() })
+        Ok(Self::with_parameters(sql, &Parameters::None)?.0)
+    }
+
+    /// Also returns whether any of them was bound.
+    pub(super) fn with_parameters(sql: &'a str, parameters: &Parameters) -> Result<(Self, bool)> {
+        let (parser, has_markers) = parser(sql, parameters)?;
+        Ok((Self { sql, parser, wanted: Vec::new() }, has_markers))
     }
 
     /// Runs a part of `sqlparser`'s grammar.

@@ -19,14 +19,6 @@ pub struct Bounds<'a> {
 }
 
 impl<'a> Bounds<'a> {
-    pub const UNKNOWN: Self = Self {
-        lower: None,
-        upper: None,
-        may_have_null: true,
-        may_have_nan: true,
-        only_nulls: false,
-    };
-
     /// The bounds of a column that has `metrics` over `rows` rows.
     pub fn of(metrics: &'a ColumnMetrics, rows: u64) -> Self {
         // Some writers count the NULLs of a nested field only where its parent is not NULL.

@@ -37,8 +37,6 @@ pub struct HashEntry {
 struct Directory(Vec<(Range<u64>, u32)>);
 
 impl HashEntry {
-    pub const MAX_PAYLOAD: usize = u16::MAX as usize;
-
     pub fn encode(&self, out: &mut Vec<u8>) -> Result<()> {
         let length = u16::try_from(self.payload.len()).map_err(Error::internal)?;
         out.extend(

@@ -181,6 +181,12 @@ async fn blocking<T: Send + 'static>(
     outcome.map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Error::not_found(format!("the file {location} is missing")),
         io::ErrorKind::UnexpectedEof => Error::corrupt(location, error),
+        io::ErrorKind::NotADirectory
+        | io::ErrorKind::IsADirectory
+        | io::ErrorKind::InvalidFilename
+        | io::ErrorKind::InvalidInput => {
+            Error::invalid(format!("cannot {verb} {location}: {error}"))
+        }
         _ => Error::unavailable(format!("cannot {verb} {location}: {error}")),
     })
 }

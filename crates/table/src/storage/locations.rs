@@ -59,3 +59,8 @@ pub fn hadoop_checksum(location: &str) -> String {
     let (folder, name) = location.rsplit_once('/').unwrap_or((".", location));
     format!("{folder}/.{name}.crc")
 }
+
+/// What follows the last slash.
+pub fn file_name(location: &str) -> &str {
+    location.rsplit_once('/').map_or(location, |(_, name)| name)
+}

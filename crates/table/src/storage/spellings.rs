@@ -51,7 +51,7 @@ impl Spellings {
         workers.run(move || Ok(locations.iter().map(|it| spellings.normal(it)).collect())).await
     }
 
-    fn normal(&self, location: &str) -> Normal {
+    pub(super) fn normal(&self, location: &str) -> Normal {
         let url = location.split_once(":/").filter(|(scheme, _)| !scheme.contains('/'));
         let Some((scheme, rest)) = url else { return local(location) };
         let (authority, path) = match rest.strip_prefix('/') {

@@ -10,11 +10,11 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use super::{Listed, Storage, Stored, Upload};
+use super::{Confinement, Listed, Storage, Stored, Upload};
 use crate::{Attempt, Error, Result};
 
 #[derive(Debug)]
-pub(crate) struct Staging {
+pub struct Staging {
     storage: Arc<dyn Storage>,
     ledger: Arc<Ledger>,
     /// Shared by the calls that are making a file, and taken whole before discarding.
@@ -28,7 +28,7 @@ pub(crate) struct Staging {
 struct Ledger(Mutex<Option<BTreeMap<String, u64>>>);
 
 impl Staging {
-    pub(crate) fn new(storage: Arc<dyn Storage>) -> Self {
+    pub fn new(storage: Arc<dyn Storage>) -> Self {
         let ledger = Arc::new(Ledger(Mutex::new(Some(BTreeMap::new()))));
         Self { storage, ledger, creating: Arc::default(), published_bytes: AtomicU64::new(0) }
     }
@@ -40,7 +40,7 @@ impl Staging {
 
     /// Deletes every file, and refuses more from tasks that have not stopped yet. A file that
     /// cannot be deleted is an orphan that no snapshot names, and does no harm.
-    pub(crate) async fn discard(&self) {
+    pub async fn discard(&self) {
         let files = self.ledger.0.lock().take().unwrap_or_default();
         drop(self.creating.write().await);
         let files: Vec<_> = files.into_keys().collect();
@@ -78,6 +78,10 @@ impl Ledger {
 
 #[async_trait]
 impl Storage for Staging {
+    fn confinement(&self) -> Option<Arc<Confinement>> {
+        self.storage.confinement()
+    }
+
     async fn read(&self, location: &str) -> Result<Bytes> {
         self.storage.read(location).await
     }
@@ -92,6 +96,11 @@ impl Storage for Staging {
 
     fn forget(&self, location: &str) {
         self.storage.forget(location);
+    }
+
+    fn adopt(&self, location: &str, size: u64) {
+        // After a discard, it is one more orphan.
+        _ = self.ledger.add(location, size as usize);
     }
 
     async fn create(&self, location: &str) -> Result<Box<dyn Upload>> {

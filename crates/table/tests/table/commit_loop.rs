@@ -74,6 +74,10 @@ impl Inspection for Scripted {
         unreachable!()
     }
 
+    async fn metadata_load(&self) -> Result<MetadataLoad> {
+        unreachable!()
+    }
+
     async fn chronicle(&self) -> Result<Chronicle> {
         unreachable!()
     }
@@ -94,6 +98,10 @@ impl Past for Scripted {
     }
 
     async fn steps(&self, _: Start) -> Result<BoxStream<'static, Result<Step>>> {
+        unreachable!()
+    }
+
+    async fn markings(&self, _: i64) -> Result<Vec<Marking>> {
         unreachable!()
     }
 

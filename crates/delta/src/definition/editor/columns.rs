@@ -25,7 +25,7 @@ impl Editor<'_> {
     ) -> Result<()> {
         let parent_id = if parent.is_empty() { None } else { Some(self.struct_named(parent)?) };
         let name = &field.name;
-        if matches!(field.formula, Some(Formula::Generated(_) | Formula::Identity(_))) {
+        if field.is_computed() {
             return Err(Error::unsupported(format!(
                 "cannot add `{name}`: a generated or identity column must be created with its table"
             )));
@@ -46,7 +46,7 @@ impl Editor<'_> {
             )));
         }
         let (field, case) = (self.adopt(field)?, self.case);
-        insert(self.fields_of(parent_id)?, field, position, case)
+        field.insert_among(self.columns.schema.members_mut(parent_id)?, position, case)
     }
 
     pub(super) fn drop_column(&mut self, column: &[String], if_exists: bool) -> Result<()> {
@@ -65,14 +65,17 @@ impl Editor<'_> {
             .with_hint("change that first, with ALTER TABLE ... CLUSTER BY"));
         }
         self.require_mapping("drop", &name)?;
-        self.fields_of(parent.map(|it| it.id))?.retain(|sibling| sibling.id != field.id);
+        self.columns
+            .schema
+            .members_mut(parent.map(|it| it.id))?
+            .retain(|sibling| sibling.id != field.id);
         self.move_stats_column(&path, None)
     }
 
     pub(super) fn rename_column(&mut self, column: &[String], new_name: &str) -> Result<()> {
         let Target { field, path, name, .. } = self.struct_field(column, "rename")?;
         self.require_mapping("rename", &name)?;
-        self.field_mut(field.id)?.name = new_name.to_owned();
+        self.columns.schema.field_mut(field.id)?.name = new_name.to_owned();
         if self.is_partition_column(&path) {
             let names = self.metadata.partition_columns.iter_mut();
             names
@@ -91,7 +94,7 @@ impl Editor<'_> {
             self.columns.notes.entry(id).or_default().char_type = None;
             return Ok(());
         } else if from == Type::Void {
-            self.field_mut(id)?.data_type = self.adopt_type(to)?;
+            self.columns.schema.field_mut(id)?.data_type = self.adopt_type(to)?;
             return Ok(());
         } else if !widening::is_widening(&from, to) {
             return Err(Error::invalid(refusal).with_hint(
@@ -107,7 +110,7 @@ impl Editor<'_> {
                 .with_hint(format!("set the table property '{}' = 'true'", keys::TYPE_WIDENING)));
         }
         widening::record(&mut self.columns, id, &from, to);
-        self.field_mut(id)?.data_type = to.clone();
+        self.columns.schema.field_mut(id)?.data_type = to.clone();
         Ok(())
     }
 
@@ -127,9 +130,9 @@ impl Editor<'_> {
         if matches!(position, ColumnPosition::After(other) if case.same(other, &field.name)) {
             return Err(Error::invalid(format!("cannot move `{name}` after itself")));
         }
-        let siblings = self.fields_of(parent.map(|it| it.id))?;
+        let siblings = self.columns.schema.members_mut(parent.map(|it| it.id))?;
         siblings.retain(|sibling| sibling.id != field.id);
-        insert(siblings, field, Some(position), case)
+        field.insert_among(siblings, Some(position), case)
     }
 
     pub(super) fn set_required(&mut self, column: &[String], required: bool) -> Result<()> {
@@ -144,7 +147,7 @@ impl Editor<'_> {
         if required && !field.required && self.columns.is_repeated(field.id) {
             return Err(super::validity::repeated_not_null(&name));
         }
-        self.field_mut(field.id)?.required = required;
+        self.columns.schema.field_mut(field.id)?.required = required;
         Ok(())
     }
 
@@ -208,51 +211,5 @@ impl Editor<'_> {
         }
         Err(Error::unsupported(format!("cannot {verb} `{name}`: the table has no column mapping"))
             .with_hint(super::validity::MAPPING_HINT))
-    }
-
-    fn field_mut(&mut self, id: i32) -> Result<&mut Field> {
-        let found = self.columns.schema.fields.iter_mut().find_map(|field| find_mut(field, id));
-        found.ok_or_else(|| Error::internal(format!("the field {id} went missing")))
-    }
-
-    fn fields_of(&mut self, struct_id: Option<i32>) -> Result<&mut Vec<Field>> {
-        let Some(id) = struct_id else { return Ok(&mut self.columns.schema.fields) };
-        match &mut self.field_mut(id)?.data_type {
-            Type::Struct(fields) => Ok(fields),
-            _ => Err(Error::internal(format!("the field {id} is no struct"))),
-        }
-    }
-}
-
-fn insert(
-    siblings: &mut Vec<Field>,
-    field: Field,
-    position: Option<&ColumnPosition>,
-    case: NameCase,
-) -> Result<()> {
-    let at = match position {
-        None => siblings.len(),
-        Some(ColumnPosition::First) => 0,
-        Some(ColumnPosition::After(name)) => {
-            let found = siblings.iter().position(|sibling| case.same(&sibling.name, name));
-            1 + found.ok_or_else(|| {
-                Error::invalid(format!("there is no column `{name}` to put `{}` after", field.name))
-                    .suggesting(name, siblings.iter().map(|sibling| sibling.name.as_str()))
-            })?
-        }
-    };
-    siblings.insert(at, field);
-    Ok(())
-}
-
-fn find_mut(field: &mut Field, id: i32) -> Option<&mut Field> {
-    if field.id == id {
-        return Some(field);
-    }
-    match &mut field.data_type {
-        Type::Struct(fields) => fields.iter_mut().find_map(|member| find_mut(member, id)),
-        Type::List(element) => find_mut(element, id),
-        Type::Map { key, value } => find_mut(key, id).or_else(|| find_mut(value, id)),
-        _ => None,
     }
 }

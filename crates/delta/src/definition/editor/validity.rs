@@ -1,6 +1,7 @@
 //! What a changed schema must satisfy for every engine to load it.
 
 use itertools::Itertools;
+use rowmark_table::limits::TABLE_TYPE_DEPTH;
 use rowmark_table::{Error, Field, NameCase, Result, Type};
 
 use super::{Editor, ROW_TRACKING_KEYS};
@@ -9,9 +10,6 @@ use crate::definition::write_rules::check_feed_columns;
 
 pub(super) const MAPPING_HINT: &str = "set the table property 'delta.columnMapping.mode' = 'name'; \
                                        older readers will need support for column mapping";
-
-/// A schema that is nested much deeper is more than a JSON parser will read back.
-const MAX_DEPTH: usize = 32;
 
 /// Spark writes no Parquet column whose name has one of these.
 const NEED_MAPPING: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];
@@ -22,10 +20,6 @@ pub(super) fn repeated_not_null(name: &str) -> Error {
     ))
 }
 
-fn depth(field: &Field) -> usize {
-    1 + field.children().into_iter().map(depth).max().unwrap_or(0)
-}
-
 impl Editor<'_> {
     /// Only what changed is checked: another engine's columns may break a rule of ours.
     pub(super) fn check_columns(&self) -> Result<()> {
@@ -33,9 +27,11 @@ impl Editor<'_> {
         if columns.is_empty() {
             return Err(Error::invalid("a table needs at least one column"));
         }
-        if let Some(Field { name, .. }) = columns.iter().find(|column| depth(column) > MAX_DEPTH) {
+        if let Some(Field { name, .. }) =
+            columns.iter().find(|column| column.depth() > TABLE_TYPE_DEPTH)
+        {
             return Err(Error::unsupported(format!(
-                "`{name}` is nested over {MAX_DEPTH} levels deep"
+                "`{name}` is nested over {TABLE_TYPE_DEPTH} levels deep"
             )));
         }
         self.check_siblings(columns)?;

@@ -18,7 +18,6 @@ use crate::dml::evolution::evolve;
 use crate::dml::keys::match_filter;
 use crate::dml::plan::{Action, filtered};
 use crate::dml::row::{Cell, Row, row_of};
-use crate::dml::row_rules::is_computed;
 use crate::dml::target::{Target, TargetRows, columns_of};
 use crate::run::Run;
 
@@ -56,7 +55,7 @@ impl<'a> Sides<'a> {
         let evolves_schema = merge.evolves_schema;
         let draft = evolves_schema.then(|| evolve(before, table, merge, &source.fields(), case));
         let target = match draft.transpose()?.flatten() {
-            Some(draft) => Target::new(run.pin_draft(draft).await)?.rows(run, table)?,
+            Some(draft) => Target::new(run, run.pin_draft(draft).await)?.rows(run, table)?,
             None => before.rows(run, table)?,
         };
         let gained = before.fields().len()..target.columns.len();
@@ -104,7 +103,7 @@ impl<'a> Sides<'a> {
                     old.map_or(Ok(()), |_| check_updatable(field))?;
                     assigner.assign(columns[index].clone(), field, old).map(Cell::Given)
                 }
-                Ok(None) if self.evolves_schema || is_computed(field) => {
+                Ok(None) if self.evolves_schema || field.is_computed() => {
                     Ok(old.cloned().map_or(Cell::Default, Cell::Kept))
                 }
                 Ok(None) => Err(Error::invalid(format!(

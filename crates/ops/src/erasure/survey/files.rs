@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rowmark_table::{
     DataFile, Digest, ErrorKind, FileContent, FileSelection, FileStatus, Filter, Horizon, LiveFile,
     MentionKind, MetadataTable, Normal, OWN_FOLDER, Result, Secret, Snapshot, SnapshotSpan,
-    Spellings, Stored, StoredKind, Trace,
+    Spellings, Stored, StoredKind, Trace, file_name,
 };
 
 use super::{Kind, Surveyor};
@@ -315,7 +315,7 @@ impl Files {
 
 impl File {
     pub fn name(&self) -> &str {
-        self.normal.as_str().rsplit('/').next().unwrap_or_default()
+        file_name(self.normal.as_str())
     }
 
     pub fn folder(&self) -> &str {

@@ -7,7 +7,7 @@ use arrow::array::StringViewArray;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
-use rowmark_engine::{Hit, Probe, Test};
+use rowmark_engine::{Hit, Probe, STAGED_ENDING, Test};
 use rowmark_table::{
     ArrowFlavor, DataFile, ErrorKind, Partition, Result, RowSet, Snapshot, exact_cast, values_of,
 };
@@ -244,7 +244,10 @@ impl Surveyor<'_> {
         };
         let is_opaque = |bytes: &[u8]| {
             bytes.starts_with(b"PAR1")
-                || ARCHIVE_ENDINGS.iter().chain(&[".avro"]).any(|it| location.ends_with(it))
+                || ARCHIVE_ENDINGS
+                    .iter()
+                    .chain(&[".avro", STAGED_ENDING])
+                    .any(|it| location.ends_with(it))
         };
         match content.filter(|content| file.is_needed || !is_opaque(content)) {
             Some(content) => examined.suspect(

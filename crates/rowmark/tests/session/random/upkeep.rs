@@ -9,7 +9,7 @@ use arrow::temporal_conversions::timestamp_ms_to_datetime;
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::IteratorRandom;
-use rowmark_table::Clock;
+use rowmark_table::{Clock, DataFile};
 
 use super::chores::{CONVERT_EQUALITY_DELETES, Chore, Chores, PURGE};
 use super::model::Row;
@@ -181,7 +181,9 @@ impl Run<'_> {
         let is_excused = |file: &&PathBuf| {
             // Expiry leaves the metadata files that have dropped out of the metadata's log.
             let may_wait = !removes_orphans || modified_ms(file) > cutoff_ms;
-            may_wait && file.to_str().unwrap().ends_with(".metadata.json")
+            let ends_with = |ending| file.to_str().unwrap().ends_with(ending);
+            may_wait
+                && (ends_with(".metadata.json") || self.has_orphans && ends_with(DataFile::SUFFIX))
         };
         let left = found.difference(&needed).filter(|file| !is_excused(file)).collect_vec();
         assert!(left.is_empty(), "nothing needs {left:?}");
