@@ -1,6 +1,8 @@
 //! A job lives as long as its driver keeps a request to the scheduler open. So a driver that is
 //! cancelled, or killed, leaves no tasks running and no rows on the executors' disks.
 
+#![expect(clippy::disallowed_methods, reason = "no simulation runs a cluster")]
+
 use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
