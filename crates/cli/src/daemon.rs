@@ -31,7 +31,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async move { _ = presses.recv().await })
 }
 
-/// With many threads that each keep a little, huge pages would triple a server's memory.
+/// With many threads that each keep a little, huge pages would double a server's memory.
 pub fn use_small_pages() {
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_thp_disable(true);
