@@ -96,6 +96,8 @@ SELECT k FROM a MINUS SELECT 1 UNION SELECT 9 INTERSECT SELECT 9 ORDER BY k DESC
 SELECT x FROM floats UNION SELECT 0
 
 -- Aggregates
+SELECT typeof(max(k)) FROM a
+SELECT if(true, 1, max(k)), false AND count(*) > 0 FROM a WHERE k > 9
 SELECT g, count(*), count(v), sum(v), avg(v), mean(k), min(k), max(g) FROM a GROUP BY g
 SELECT count(*), sum(v), avg(v), min(g), collect_list(v), count_if(v > 1), median(v) FROM a WHERE k > 9
 SELECT count(k, v), count(DISTINCT k, v), count(NULL), sum(DISTINCT v), avg(DISTINCT v), sum(NULL), max(NULL) FROM a

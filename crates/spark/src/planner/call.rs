@@ -103,7 +103,10 @@ impl Binder<'_> {
             true if self.windows.is_some() => {
                 Ok(Self { windows: None, position: "in a window function", ..*self })
             }
-            false if self.allows_aggregates => Ok(self.before_aggregation()),
+            false if self.has_aggregate.is_some() => {
+                self.has_aggregate.inspect(|it| it.set(true));
+                Ok(self.before_aggregation())
+            }
             true => Err(invalid!("the window function {name} is not allowed {}", self.position)),
             false => {
                 Err(invalid!("the aggregate function {name} is not allowed {}", self.position))
@@ -113,7 +116,7 @@ impl Binder<'_> {
 
     fn before_aggregation(&self) -> Self {
         Self {
-            allows_aggregates: false,
+            has_aggregate: None,
             windows: None,
             prefers_aliases: false,
             position: "in an aggregate function",

@@ -1,5 +1,7 @@
 //! Expressions: names and operators.
 
+use std::cell::Cell;
+
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
@@ -25,7 +27,8 @@ pub(super) struct Binder<'a> {
     pub scope: &'a Scope,
     /// Where the expression stands, such as "in WHERE", for errors.
     pub position: &'static str,
-    pub allows_aggregates: bool,
+    /// If aggregates are allowed, whether one was met. It counts even if it is then folded away.
+    pub has_aggregate: Option<&'a Cell<bool>>,
     /// The named windows, if window functions are allowed.
     pub windows: Option<&'a [ast::NamedWindowDefinition]>,
     /// The items of the select list that can be named here.

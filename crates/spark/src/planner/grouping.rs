@@ -36,6 +36,12 @@ impl Grouping {
     }
 }
 
+impl Grouping {
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.sets.is_none()
+    }
+}
+
 fn is_aggregate(expr: &Expr) -> bool {
     matches!(expr, Expr::AggregateFunction(_))
 }
@@ -115,7 +121,7 @@ impl Binder<'_> {
 }
 
 impl Surroundings<'_> {
-    /// Aggregates `input` if the query does, and restates `outputs` over the result.
+    /// Aggregates `input`, and restates `outputs` over the result.
     pub fn aggregate(
         &self,
         input: LogicalPlan,
@@ -124,13 +130,6 @@ impl Surroundings<'_> {
         outputs: &mut Outputs,
     ) -> Result<LogicalPlan> {
         let calls = outputs.find(is_aggregate)?;
-        if calls.is_empty()
-            && grouping.keys.is_empty()
-            && grouping.sets.is_none()
-            && outputs.having.is_none()
-        {
-            return Ok(input);
-        }
         let mut replacements = Vec::new();
         let (input, groups) = self.group_columns(input, grouping, &mut replacements)?;
         let calls = calls.into_iter().map(|call| {

@@ -42,7 +42,7 @@ impl<'a> Surroundings<'a> {
             around: self,
             scope,
             position,
-            allows_aggregates: false,
+            has_aggregate: None,
             windows: None,
             aliases: &[],
             prefers_aliases: false,

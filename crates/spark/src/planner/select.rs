@@ -1,5 +1,6 @@
 //! One SELECT, from its WHERE to its LIMIT.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr};
@@ -66,8 +67,9 @@ impl Surroundings<'_> {
         }
         let exploded = self.explode_item(&mut rows, select).map_err(at_select)?;
         let Rows { mut plan, scope } = rows;
+        let has_aggregate = Cell::new(false);
         let binder = Binder {
-            allows_aggregates: true,
+            has_aggregate: Some(&has_aggregate),
             windows: Some(&select.named_window),
             ..self.binder(&scope, "here")
         };
@@ -85,16 +87,19 @@ impl Surroundings<'_> {
                 select.sort_by.iter().map(|key| binder.output_key(key, &items)).try_collect()?;
         }
         let mut outputs = Outputs { items, having, order };
-        let needs_other_rows =
-            |part: &Expr| matches!(part, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
+        let is_window = |part: &Expr| matches!(part, Expr::WindowFunction(_));
         if !exploded.is_empty()
-            && (!grouping.keys.is_empty() || !outputs.find(needs_other_rows)?.is_empty())
+            && (has_aggregate.get()
+                || !grouping.keys.is_empty()
+                || !outputs.find(is_window)?.is_empty())
         {
             return Err(at_select(
                 unsupported!("explode beside aggregates or windows").with_hint("use LATERAL VIEW"),
             ));
         }
-        plan = self.aggregate(plan, &scope, grouping, &mut outputs).map_err(at_select)?;
+        if has_aggregate.get() || !grouping.is_empty() || outputs.having.is_some() {
+            plan = self.aggregate(plan, &scope, grouping, &mut outputs).map_err(at_select)?;
+        }
         if let Some(having) = outputs.having.take() {
             plan = filter(plan, vec![having])?;
         }
