@@ -96,13 +96,15 @@ class Table:
             raise InvalidInputError("an upsert needs a key")
         with self._connection._viewing(data) as view:
             columns = [quoted(it) for it in run(f"SELECT * FROM {view} LIMIT 0").columns]
-            listed = ", ".join(keys)
+            stored = {it: self._stored_key(view, it) for it in keys}
+            named = ", ".join(f"{value} AS {it}" for it, value in stored.items())
             twice = run(
-                f"SELECT {listed} FROM {view} GROUP BY {listed} HAVING count(*) > 1 LIMIT 1"
+                f"SELECT {named} FROM {view} s GROUP BY {', '.join(stored.values())} "
+                "HAVING count(*) > 1 LIMIT 1"
             )
             for row in twice.to_pylist():
                 raise InvalidInputError(f"the data has more than one row with the key {row}")
-            matches = " AND ".join(f"t.{it} <=> s.{it}" for it in keys)
+            matches = " AND ".join(f"t.{it} <=> {value}" for it, value in stored.items())
             assignments = ", ".join(f"t.{it} = s.{it}" for it in columns)
             values = ", ".join(f"s.{it}" for it in columns)
             return run(
@@ -194,6 +196,21 @@ class Table:
     ) -> Result:
         """Purges, compacts and cleans up where it pays."""
         return self._call("maintain", dry_run=dry_run, max_bytes=max_bytes, max_time=max_time)
+
+    def _stored_key(self, view: str, key: str) -> str:
+        """The key of `s` in the table's type. If that changed it, the table could get it twice."""
+        run = self._connection._execute
+        query = f"SELECT typeof(first({key})) AS type FROM "
+        wanted, given = (
+            run(f"{query}{it} WHERE false").to_pylist()[0]["type"] for it in (self._name, view)
+        )
+        if given in (wanted, "void"):
+            return f"s.{key}"
+        stored = f"CAST(s.{key} AS {wanted})"
+        is_kept = f"CAST({stored} AS {given}) <=> s.{key}"
+        for row in run(f"SELECT {key} FROM {view} s WHERE NOT ({is_kept}) LIMIT 1").to_pylist():
+            raise InvalidInputError(f"the key {row} does not fit the table's type, {wanted}")
+        return stored
 
     def _call(self, procedure: str, **arguments: object) -> Result:
         given = {"table": self._name} | {

@@ -65,6 +65,9 @@ def test_an_upsert_keeps_keys_unique(table):
     assert rows(table)[3:] == [(3, "a", 1), (4, "b", None), (None, "c", None)]
     with pytest.raises(rowmark.InvalidInputError, match="more than one row"):
         table.upsert(pa.table({"id": [8, 8]}), key=["id"])
+    with pytest.raises(rowmark.InvalidInputError, match=r"1\.5.* does not fit .* bigint"):
+        table.upsert(pa.table({"id": [1.5]}), key="id")
+    assert table.upsert(pa.table({"id": [1.0], "seq": [7]}), key="id").report.rows_updated == 1
     assert len(rows(table)) == 6
 
 
