@@ -152,7 +152,7 @@ impl Committer<'_> {
         let transaction = base.begin(change.clone(), storage.clone())?;
         let (base, storage) = (base.as_ref(), storage.as_ref());
         let mut run = Pending { statement, base, storage, reads, change, transaction };
-        let mut doubt = Doubt::default();
+        let (mut doubt, mut place) = (Doubt::default(), self.env.queues.of(&base.info().location));
         // Both at once, so that an undisputed commit takes no longer.
         let (mut history, has_waited) =
             futures::join!(run.transaction.catch_up(), self.give_way(&retry, base.info()));
@@ -191,6 +191,7 @@ impl Committer<'_> {
             if let Some(cause) = doubt.unanswered.clone() {
                 self.outwait_silence(&mut doubt, &retry, table, &cause).await?;
             } else if !holds || doubt.sent {
+                place.leave_front();
                 self.back_off(&retry, base.info()).await?;
                 if !holds {
                     return Ok(None);
@@ -199,6 +200,10 @@ impl Committer<'_> {
             } else if self.cancel.is_cancelled() {
                 return Err(Error::cancelled());
             }
+            if !doubt.sent {
+                let at_front = self.cancel.run_until_cancelled(place.reach_front()).await;
+                is_stale |= at_front.ok_or_else(Error::cancelled)?;
+            }
             // No attempt is open, and the head may have moved during a wait. Not every catalog
             // would notice all that changed.
             if std::mem::take(&mut is_stale) {
@@ -206,7 +211,9 @@ impl Committer<'_> {
                 continue;
             }
 
-            match run.transaction.attempt().await {
+            let attempt = run.transaction.attempt().await;
+            place.leave_front();
+            match attempt {
                 Ok(Attempt::Committed) => return Ok(Some(run.finish(self.env).await)),
                 Ok(Attempt::Lost) => {}
                 Ok(Attempt::Unknown(cause)) => doubt.unanswered = Some(cause),

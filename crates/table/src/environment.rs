@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use crate::{Cache, LocalStorage, Memory, Storage, Workers};
+use crate::{Cache, LocalStorage, Memory, Queues, Storage, Workers};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -17,6 +17,7 @@ pub struct Environment {
     pub workers: Workers,
     pub cache: Arc<Cache>,
     pub memory: Arc<Memory>,
+    pub queues: Arc<Queues>,
 }
 
 #[async_trait]
@@ -52,6 +53,7 @@ impl Environment {
             workers: Workers::Pool,
             cache: Arc::new(Cache::new(memory.for_cache() as u64)),
             memory: Arc::new(memory),
+            queues: Arc::default(),
         }
     }
 }

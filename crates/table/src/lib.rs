@@ -27,6 +27,7 @@ mod own;
 mod partition;
 mod past;
 mod properties;
+mod queue;
 mod reconcile;
 mod reference;
 mod repacking;
@@ -71,6 +72,7 @@ pub use own::{Digest, HashEntry, HashList, Keyring, OWN_FOLDER, OwnFolder, RowKe
 pub use partition::{Partition, PartitionField, PartitionSpec, SortField, SortOrder};
 pub use past::{Marking, Mention, MentionKind, Past, Start, Step, Trace};
 pub use properties::{LayoutDefaults, Properties};
+pub use queue::Queues;
 pub use reconcile::Moves;
 pub use reference::{Reference, ReferenceKind, ReferenceRetention};
 pub use repacking::{

@@ -69,7 +69,12 @@ impl Lake {
     /// Another process, with a cache and a disk of its own.
     pub fn other(&self) -> Self {
         let (disk, cache) = (Arc::<Disk>::default(), Arc::new(Cache::new(64 << 20)));
-        let env = Environment { storage: disk.clone(), cache, ..self.env.clone() };
+        let env = Environment {
+            storage: disk.clone(),
+            cache,
+            queues: Arc::default(),
+            ..self.env.clone()
+        };
         Self { env, disk, ..self.clone() }
     }
 

@@ -82,7 +82,8 @@ impl Lake {
 
     /// The same table as another process sees it, with nothing cached.
     pub fn cold(&self) -> Self {
-        let env = Environment { cache: Environment::system().cache, ..self.env.clone() };
+        let Environment { cache, queues, .. } = Environment::system();
+        let env = Environment { cache, queues, ..self.env.clone() };
         Self { env, ..self.clone() }
     }
 

@@ -62,7 +62,7 @@ impl Link {
         static SYSTEM: LazyLock<Environment> = LazyLock::new(Environment::system);
         let mut env = SYSTEM.clone();
         (env.storage, env.clock, env.ids) = (self.clone(), self.clone(), self.clone());
-        (env.workers, env.cache) = (Workers::Caller, cache);
+        (env.workers, env.cache, env.queues) = (Workers::Caller, cache, Arc::default());
         env
     }
 

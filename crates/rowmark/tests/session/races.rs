@@ -36,6 +36,7 @@ on_every_configuration!(
 );
 on_both_formats!(
     without_a_limit_a_busy_table_only_delays_a_writer,
+    statements_of_one_process_do_not_race_each_other,
     a_dynamic_overwrite_replaces_its_partitions_as_they_are_at_its_commit,
     a_change_of_definition_keeps_what_overtook_it,
     of_two_creators_of_one_table_the_first_wins,
@@ -373,6 +374,14 @@ async fn without_a_limit_a_busy_table_only_delays_a_writer(on: Configuration) {
     }
     assert_eq!(race.ours.report("DELETE FROM t WHERE id = 1").await.retries, 12);
     assert_eq!(race.rival.rows("SELECT count(*) FROM t").await, ["23"]);
+}
+
+async fn statements_of_one_process_do_not_race_each_other(on: Configuration) {
+    let (_warehouse, db) = Warehouse::with_accounts(on).await;
+    let inserts = (0..8).map(|_| db.report("INSERT INTO t VALUES (20, 'd', 0)"));
+    let reports = futures::future::join_all(inserts).await;
+    assert_eq!(reports.iter().map(|report| report.retries).collect_vec(), [0; 8]);
+    assert_eq!(db.rows("SELECT count(*) FROM t WHERE id = 20").await, ["8"]);
 }
 
 #[tokio::test]
