@@ -59,19 +59,26 @@ class Lake:
 
 @contextmanager
 def rowmark(binary: str, home: Path, *flags: str) -> Iterator[Run]:
+    with answers(binary, home, *flags) as ask:
+        yield lambda sql: [tuple(row.values()) for row in json.loads(ask(sql))]
+
+
+@contextmanager
+def answers(binary: str, home: Path, *flags: str) -> Iterator[Callable[[str], str]]:
+    """Each is a line of JSON."""
     command = [binary, "--warehouse", str(home), *flags, "--output", "json", "sql"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cli:
 
-        def run(sql: str) -> list[tuple[Any, ...]]:
+        def ask(sql: str) -> str:
             assert cli.stdin
             assert cli.stdout
             print(f"{sql};", file=cli.stdin, flush=True)
-            answer = cli.stdout.readline()
+            answer: str = cli.stdout.readline()
             if not answer:
                 sys.exit(f"rowmark failed on: {sql}")
-            return [tuple(row.values()) for row in json.loads(answer)]
+            return answer
 
-        yield run
+        yield ask
 
 
 Side = tuple[Lake, Sequence[str], str]

@@ -11,12 +11,13 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
 import duckdb
 
-from duel import Run, rowmark
+from duel import Run, answers, rowmark
 
 # Of a merge's 100 rows, 70 are among the latest 5% of the orders, 10 anywhere, and 20 new.
 BATCHES = """
@@ -37,7 +38,7 @@ FILES = 10_000
 RUNS = 7
 
 
-def seconds(run: Run, sql: str) -> float:
+def seconds(run: Callable[[str], object], sql: str) -> float:
     started = time.perf_counter()
     run(sql)
     return time.perf_counter() - started
@@ -104,9 +105,9 @@ def beside_merges(binary: str, source: Path, scratch: Path, using: str, merges: 
 
 def health(binary: str, home: Path, using: str) -> bool:
     def fresh(sql: str) -> float:
-        with rowmark(binary, home) as run:
-            run("SELECT 1")
-            return seconds(run, sql)
+        with answers(binary, home) as ask:
+            ask("SELECT 1")
+            return seconds(ask, sql)
 
     def compare(title: str) -> bool:
         statements = "EXPLAIN SELECT * FROM t", "SELECT * FROM t.health", "CALL system.health('t')"

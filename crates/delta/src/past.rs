@@ -1,8 +1,8 @@
 //! What each commit did to the table's files.
 
+mod markings;
 mod trace;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,7 +17,6 @@ use crate::action::{Actions, Add, FileAction};
 use crate::definition::{Definition, change_type_field};
 use crate::history::Timeline;
 use crate::log::Log;
-use crate::paths;
 use crate::plan::plan;
 use crate::snapshot::DeltaSnapshot;
 use crate::state::{Files, State};
@@ -68,33 +67,7 @@ impl Past for DeltaSnapshot {
     }
 
     async fn markings(&self, version: i64) -> Result<Vec<Marking>> {
-        let Actions { source, files, .. } = self.log.commit(version).await?;
-        let replaced: HashMap<_, _> = files
-            .iter()
-            .filter_map(|action| match action {
-                FileAction::Remove(remove) => {
-                    Some((&remove.path, remove.deletion_vector.as_ref()?.cardinality))
-                }
-                FileAction::Add(_) => None,
-            })
-            .collect();
-        let mut markings = Vec::new();
-        for action in &files {
-            let FileAction::Add(add) = action else { continue };
-            let Some(vector) = &add.deletion_vector else { continue };
-            let before = replaced.get(&add.path).copied();
-            markings.push(Marking {
-                path: paths::resolve(&self.log.root, &add.path)
-                    .map_err(|fault| Error::corrupt(&source, fault))?,
-                rows: if add.data_change {
-                    vector.cardinality.saturating_sub(before.unwrap_or(0))
-                } else {
-                    0
-                },
-                is_first: add.data_change && before.is_none(),
-            });
-        }
-        Ok(markings)
+        markings::of(version, &self.log).await
     }
 
     async fn trace(&self, location: &str) -> Result<Option<Trace>> {

@@ -42,6 +42,8 @@ fn has_scheme(uri: &str) -> bool {
 }
 
 fn join(folder: &str, path: &str) -> String {
+    let mut joined = String::with_capacity(folder.len() + 1 + path.len());
     let parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
-    std::iter::once(folder).chain(parts).join("/")
+    joined.extend([folder].into_iter().chain(parts.flat_map(|part| ["/", part])));
+    joined
 }

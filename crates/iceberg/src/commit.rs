@@ -119,7 +119,7 @@ impl IcebergTransaction {
                 NewSnapshot::of(change, &delete_files, id, self.pinned, time, &settings, &context)
                     .await?;
             if context.metadata.is_unborn(&context.branch) {
-                new.stored.summary.insert("operation".into(), "append".into());
+                new.stored.summary.set("operation", "append");
             } else {
                 ours::record(change, self.anchor.base.is_none(), &mut new.stored);
             }

@@ -6,6 +6,7 @@ mod name_mapping;
 mod reference;
 mod schema;
 mod snapshot;
+mod summary;
 mod value;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub(crate) use name_mapping::NameMapping;
 pub(crate) use reference::{MAIN_BRANCH, Reference};
 pub(crate) use schema::StoredSchema;
 pub(crate) use snapshot::{MetadataLogEntry, SnapshotLogEntry, StoredSnapshot};
+pub(crate) use summary::Summary;
 pub(crate) use value::to_text;
 
 pub(crate) const NEWEST_FORMAT_VERSION: u8 = 3;
@@ -76,7 +78,7 @@ pub(crate) struct TableMetadata {
     #[serde(default, deserialize_with = "or_empty")]
     pub snapshots: Vec<Arc<StoredSnapshot>>,
     #[serde(default, deserialize_with = "or_empty")]
-    pub snapshot_log: Vec<SnapshotLogEntry>,
+    pub snapshot_log: Vec<Arc<SnapshotLogEntry>>,
     #[serde(default, deserialize_with = "or_empty")]
     pub metadata_log: Vec<MetadataLogEntry>,
     #[serde(flatten)]

@@ -60,9 +60,11 @@ pub(super) async fn encode(
         let mark = row_ids::assign(&mut files, view, version, log).await?;
         actions.extend(mark.map(Action::DomainMetadata));
     }
-    actions.extend(files.adds.into_iter().map(Action::Add));
-    actions.extend(files.removes.into_iter().map(Action::Remove));
-    actions.extend(files.feed.into_iter().map(Action::Cdc));
+    let actions = actions
+        .into_iter()
+        .chain(files.adds.into_iter().map(Action::Add))
+        .chain(files.removes.into_iter().map(Action::Remove))
+        .chain(files.feed.into_iter().map(Action::Cdc));
 
     let lines = move || {
         let mut content = Vec::new();
@@ -107,6 +109,8 @@ impl FileActions {
         now_ms: i64,
     ) -> Result<Self> {
         let mut actions = Self::default();
+        actions.adds.reserve(change.mark.len() + change.add.len());
+        actions.removes.reserve(change.mark.len() + change.remove.len());
         if let Some(displaced) = view.displaced_files() {
             let (gone, back) = (displaced.not_in(&view.files), view.files.not_in(displaced));
             actions.removes.extend(gone.map(|entry| entry.add.removal(now_ms)));

@@ -15,8 +15,8 @@ use crate::vector::vector_id;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Files {
     live: HashMap<Arc<str>, Arc<Entry>>,
-    /// By location and vector id.
-    tombstones: HashMap<(Arc<str>, String), Arc<Remove>>,
+    /// By location and vector id. Each commit copies the map, so it holds only pointers.
+    tombstones: HashMap<Arc<(Arc<str>, String)>, Arc<Remove>>,
     arrivals: u64,
     live_bytes: usize,
 }
@@ -61,11 +61,11 @@ impl Files {
 
     /// Each with the location of its data file, in no order.
     pub fn tombstones(&self) -> impl Iterator<Item = (&str, &Remove)> {
-        self.tombstones.iter().map(|((location, _), remove)| (location.as_ref(), remove.as_ref()))
+        self.tombstones.iter().map(|(key, remove)| (key.0.as_ref(), remove.as_ref()))
     }
 
     pub fn keep_tombstones(&mut self, is_kept: impl Fn(&str, &Remove) -> bool) {
-        self.tombstones.retain(|(location, _), remove| is_kept(location, remove));
+        self.tombstones.retain(|key, remove| is_kept(&key.0, remove));
     }
 
     /// Of the files that `actions` name.
@@ -145,7 +145,7 @@ impl Files {
             }
             self.take(&location);
         }
-        self.tombstones.insert((location, id), Arc::new(remove));
+        self.tombstones.insert(Arc::new((location, id)), Arc::new(remove));
     }
 
     fn take(&mut self, location: &str) -> Option<Arc<Entry>> {

@@ -6,7 +6,7 @@ use rowmark_table::{Change, DeleteTally, Regrouping};
 
 use crate::history::ours::ENGINE_NAME;
 use crate::manifest::{Content, ContentFile, Entry, Status};
-use crate::metadata::{JsonObject, StoredSnapshot};
+use crate::metadata::{StoredSnapshot, Summary};
 
 /// Something that a summary counts, under `added-`, `total-`, and its own word for removed.
 struct Counter {
@@ -51,42 +51,44 @@ pub(super) fn of<'a>(
     change: &Change,
     entries: impl Iterator<Item = &'a Entry>,
     parent: Option<&StoredSnapshot>,
-) -> JsonObject {
+) -> Summary {
     let (added, removed): (Vec<_>, Vec<_>) = entries
         .filter(|entry| entry.status != Status::Existing)
         .partition(|entry| entry.status == Status::Added);
-    let mut summary = JsonObject::new();
-    let mut put = |key: String, value: String| summary.insert(key, value.into());
+    let mut summary = Summary::default();
+    let mut put = |key: &str, value: &str| summary.set(key, value);
     let label = if change.operation.only_moves() { "replace" } else { label(&added, &removed) };
-    put("operation".into(), label.into());
+    put("operation", label);
     for Counter { name, removed: removed_word, has_total, of } in COUNTERS {
         let sum =
             |entries: &[&Entry]| entries.iter().map(|it| of(&it.file)).fold(0, u64::saturating_add);
         let (plus, minus) = (sum(&added), sum(&removed));
         for (word, count) in [("added", plus), (removed_word, minus)] {
             if count > 0 {
-                put(format!("{word}-{name}"), count.to_string());
+                put(&format!("{word}-{name}"), &count.to_string());
             }
         }
         // A total that the parent does not have, or has wrong, is better left out than guessed.
         let key = format!("total-{name}");
         let before = parent.map_or(Some(0), |parent| parent.counter(&key)).filter(|_| has_total);
         if let Some(total) = before.and_then(|it| it.checked_add(plus)?.checked_sub(minus)) {
-            put(key, total.to_string());
+            put(&key, &total.to_string());
         }
     }
     let changed = added.iter().chain(&removed).map(|entry| &entry.file.data.partition);
-    put("changed-partition-count".into(), changed.collect::<HashSet<_>>().len().to_string());
-    put("engine-name".into(), ENGINE_NAME.into());
-    put("engine-version".into(), env!("CARGO_PKG_VERSION").into());
+    put("changed-partition-count", &changed.collect::<HashSet<_>>().len().to_string());
+    put("engine-name", ENGINE_NAME);
+    put("engine-version", env!("CARGO_PKG_VERSION"));
     summary
 }
 
 /// `listed` is the length of the snapshot's manifest list.
-pub(super) fn count_manifests(regrouping: &Regrouping, listed: usize, summary: &mut JsonObject) {
+pub(super) fn count_manifests(regrouping: &Regrouping, listed: usize, summary: &mut Summary) {
     let Regrouping { replaced, added, .. } = regrouping;
     let counts = [("created", *added), ("kept", listed - added), ("replaced", replaced.len())];
-    summary.extend(counts.map(|(word, it)| (format!("manifests-{word}"), it.to_string().into())));
+    for (word, count) in counts {
+        summary.set(&format!("manifests-{word}"), &count.to_string());
+    }
 }
 
 pub(super) fn tally<'a>(entries: impl Iterator<Item = &'a Entry>) -> DeleteTally {

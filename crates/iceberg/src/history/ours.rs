@@ -116,7 +116,7 @@ impl Figure {
 
 /// Completes a summary that has its standard counters.
 pub(crate) fn record(change: &Change, is_new_table: bool, snapshot: &mut StoredSnapshot) {
-    snapshot.summary.extend(change.audit.to_notes().map(|(key, text)| (key, text.into())));
+    change.audit.to_notes().for_each(|(key, text)| snapshot.summary.set(&key, text));
     let mut words = STATEMENTS.iter().filter(|it| it.1 == change.operation).map(|it| it.0);
     let Some(word) = (if is_new_table { words.next() } else { words.next_back() }) else { return };
     let metrics = change.metrics();
@@ -131,10 +131,10 @@ pub(crate) fn record(change: &Change, is_new_table: bool, snapshot: &mut StoredS
         known.insert(figure.name, *value);
     }
     if implied_word(snapshot) != Some(word) {
-        snapshot.summary.insert(STATEMENT_KEY.into(), word.into());
+        snapshot.summary.set(STATEMENT_KEY, word);
     }
     if !unusual.is_empty() {
-        snapshot.summary.insert(FIGURES_KEY.into(), unusual.join(",").into());
+        snapshot.summary.set(FIGURES_KEY, &unusual.join(","));
     }
 }
 

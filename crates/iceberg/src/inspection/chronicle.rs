@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rowmark_table::{Chronicle, HistoryRecord, MetadataFileRecord, Reference, SnapshotRecord};
 
-use crate::metadata::{Json, MAIN_BRANCH, SnapshotLogEntry, StoredSnapshot, TableMetadata};
+use crate::metadata::{MAIN_BRANCH, SnapshotLogEntry, StoredSnapshot, TableMetadata};
 
 const OPERATION: &str = "operation";
 
@@ -35,16 +35,16 @@ pub(super) fn of(metadata: &TableMetadata) -> Chronicle {
     let files = earlier.chain([(&metadata.source, metadata.last_updated_ms)]);
     Chronicle {
         snapshots: metadata.snapshots.iter().map(|it| snapshot_record(it)).collect(),
-        history: metadata.snapshot_log.iter().map(step).collect(),
+        history: metadata.snapshot_log.iter().map(|entry| step(entry)).collect(),
         metadata_files: files.map(metadata_file).collect(),
         references: references(metadata),
     }
 }
 
 fn snapshot_record(snapshot: &StoredSnapshot) -> SnapshotRecord {
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let summary = snapshot.summary.iter().filter(|(key, _)| *key != OPERATION);
-    let summary = summary.map(|(key, value)| (key.clone(), text(value)));
+    let texts = snapshot.notes().map(|(key, text)| (key.to_owned(), text.to_owned()));
+    let others = snapshot.summary.other.iter().map(|(key, it)| (key.clone(), it.to_string()));
+    let summary = texts.chain(others).filter(|(key, _)| key != OPERATION);
     SnapshotRecord {
         id: snapshot.snapshot_id,
         parent_id: snapshot.parent_snapshot_id,

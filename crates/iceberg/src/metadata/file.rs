@@ -17,7 +17,9 @@ use crate::purge::own_folders;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Roughly how much more room metadata takes in memory than as JSON.
-const EXPANSION: usize = 4;
+const EXPANSION: usize = 2;
+/// More than one commit usually adds to the JSON.
+const COMMIT_BYTES: usize = 8 << 10;
 
 /// One version of a table's metadata, and where it is stored.
 #[derive(Debug)]
@@ -59,6 +61,7 @@ impl MetadataFile {
     pub async fn load(location: &str, env: &Environment) -> Result<Arc<Self>> {
         let read = async {
             let file = Self::read(location, env).await?;
+            file.forget_earlier(&env.cache);
             let size = file.json_bytes * EXPANSION;
             Ok((file, size))
         };
@@ -86,12 +89,17 @@ impl MetadataFile {
         Ok(Self { location: location.to_owned(), metadata, json_bytes: json.len() })
     }
 
-    /// In place of the one before it. Each holds all snapshots, so they would soon fill the cache.
     pub(crate) fn remember(self: &Arc<Self>, cache: &Cache) {
-        if let Some(earlier) = self.metadata.metadata_log.last() {
+        self.forget_earlier(cache);
+        cache.put(&self.location, self.clone(), self.json_bytes * EXPANSION);
+    }
+
+    /// Each holds all snapshots, so they would soon fill the cache. The one just before stays, for
+    /// readers that have only now been told its name.
+    fn forget_earlier(&self, cache: &Cache) {
+        for earlier in self.metadata.metadata_log.iter().rev().skip(1) {
             cache.forget::<Self>(&earlier.metadata_file);
         }
-        cache.put(&self.location, self.clone(), self.json_bytes * EXPANSION);
     }
 
     /// The file that follows `base` and holds `metadata`.
@@ -116,7 +124,8 @@ impl MetadataFile {
         let (folder, id) = (&settings.metadata_folder, env.ids.uuid());
         let location = format!("{folder}/{version:05}-{id}{codec}.metadata.json");
         metadata.source.clone_from(&location);
-        let json = serde_json::to_vec(&metadata).map_err(Error::internal)?;
+        let mut json = Vec::with_capacity(base.map_or(0, |it| it.json_bytes) + COMMIT_BYTES);
+        serde_json::to_writer(&mut json, &metadata).map_err(Error::internal)?;
         let file =
             Arc::new(Self { location, metadata: Arc::new(metadata), json_bytes: json.len() });
         let content = if settings.gzip_metadata { gzip(&json)? } else { json };

@@ -92,7 +92,7 @@ impl TableMetadata {
         if name == MAIN_BRANCH {
             self.current_snapshot_id = Some(snapshot_id);
             let other = JsonObject::new();
-            self.snapshot_log.push(SnapshotLogEntry { timestamp_ms, snapshot_id, other });
+            self.snapshot_log.push(SnapshotLogEntry { timestamp_ms, snapshot_id, other }.into());
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JsonObject, MAIN_BRANCH, NO_SNAPSHOT, TableMetadata, or_empty};
+use super::{JsonObject, MAIN_BRANCH, NO_SNAPSHOT, Summary, TableMetadata, or_empty};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -16,8 +16,8 @@ pub(crate) struct StoredSnapshot {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_snapshot_id: Option<i64>,
     pub timestamp_ms: i64,
-    #[serde(default, deserialize_with = "or_empty", skip_serializing_if = "JsonObject::is_empty")]
-    pub summary: JsonObject,
+    #[serde(default, deserialize_with = "or_empty", skip_serializing_if = "Summary::is_empty")]
+    pub summary: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manifest_list: Option<String>,
     /// What early writers of version 1 had in place of a manifest list.
@@ -56,12 +56,12 @@ pub(crate) struct MetadataLogEntry {
 impl StoredSnapshot {
     /// A value in the summary.
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.summary.get(key)?.as_str()
+        self.summary.get(key)
     }
 
     /// The summary's keys with their texts.
     pub fn notes(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.summary.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+        self.summary.texts()
     }
 
     /// A number in the summary.

@@ -60,15 +60,15 @@ fn present_values(array: &dyn Array) -> Result<Cells<'_>> {
 }
 
 pub fn objects<'a>(fields: &Fields, columns: &'a [ArrayRef]) -> Result<Cells<'a>> {
-    let members = fields
-        .iter()
-        .zip(columns)
-        .map(|(field, column)| Ok((string(field.name()), values(column)?)));
+    let members = fields.iter().zip(columns).enumerate().map(|(at, (field, column))| {
+        let comma = if at > 0 { "," } else { "" };
+        Ok((format!("{comma}{}:", string(field.name())), values(column)?))
+    });
     let members: Vec<_> = members.collect::<Result<_>>()?;
     Ok(Box::new(move |row, out| {
         out.push('{');
-        for (at, (key, cells)) in members.iter().enumerate() {
-            out.extend([if at > 0 { "," } else { "" }, key, ":"]);
+        for (lead, cells) in &members {
+            out.push_str(lead);
             cells(row, out)?;
         }
         out.push('}');
@@ -122,9 +122,16 @@ fn quoted_unless<'a>(cells: Cells<'a>, is_json: impl Fn(&str) -> bool + 'a) -> C
     Box::new(move |row, out| {
         let start = out.len();
         cells(row, out)?;
-        if !is_json(&out[start..]) {
-            let quoted = string(&out[start..]);
+        let text = &out[start..];
+        if is_json(text) {
+            return Ok(());
+        }
+        if text.bytes().any(|byte| matches!(byte, 0..b' ' | b'"' | b'\\')) {
+            let quoted = string(text);
             out.replace_range(start.., &quoted);
+        } else {
+            out.insert(start, '"');
+            out.push('"');
         }
         Ok(())
     })
