@@ -67,7 +67,10 @@ async fn maintain(execution: &Execution, arguments: Arguments) -> Result<Output>
             rows.push(row(&name.to_string(), action.as_ref(), &status));
         }
     }
-    Ok(execution.records(&row("", None, &Status::Done), rows)?.failing(&failures))
+    let output = execution.records(&row("", None, &Status::Done), rows)?.failing(&failures);
+    // The warehouse may be mistyped. A watch is told only in the runs that clean up.
+    let finds_none = tables.is_empty() && arguments.boolean("clean_up") != Some(false);
+    Ok(output.also_warning(finds_none.then(|| "there is no table to maintain".into())))
 }
 
 impl Execution {

@@ -124,6 +124,7 @@ async fn the_hot_and_dense_come_first_within_the_budget(configuration: Configura
 async fn one_failing_table_does_not_stop_the_others(configuration: Configuration) {
     let warehouse = Warehouse::new();
     let connection = warehouse.connect().await;
+    assert_has(&connection.run("CALL system.maintain()").await.warnings().concat(), "no table");
     connection.run("CREATE NAMESPACE db").await;
     connection.run("CREATE NAMESPACE db.inner").await;
     for table in ["db.a", "db.b", "db.inner.c", "outside"] {
