@@ -9,15 +9,16 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 import pytest
 
-from harness.driver import wait_until
 from harness.server import serve
 
 CLIENTS = 32
 ACCOUNTS = 64
 SECONDS = float(os.environ.get("ROWMARK_SOAK_SECONDS", "60"))
+SAMPLES = 60
 TABLES = "iceberg", "delta"
 
 
@@ -41,18 +42,9 @@ def test_generated_requests_get_no_5xx_and_the_documented_answers(api):
     assert statuses[400] > 50
 
 
-def status(server, field):
+def resident_mib(server):
     text = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+)", text)[1])
-
-
-def memory_at_rest(server, threads):
-    """In KiB. A thread keeps some of what it has freed, until it ends for lack of work."""
-    wait_until(lambda: status(server, "Threads") <= threads)
-    for _ in range(10):
-        server.rows("SELECT 1")
-        time.sleep(0.2)
-    return status(server, "RssAnon")
+    return int(re.search(r"RssAnon:\s*(\d+)", text)[1]) >> 10
 
 
 def read_and_write(api, seconds):
@@ -79,24 +71,24 @@ def read_and_write(api, seconds):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_many_clients_lose_no_update_and_leave_no_memory_behind(tmp_path, monkeypatch):
-    # Or else the allocator's own reserve would hide what the server holds.
-    monkeypatch.setenv("MIMALLOC_PURGE_DELAY", "0")
+def test_many_clients_lose_no_update_and_memory_stays_level(tmp_path):
     # So small a cache of metadata is soon full.
-    with serve(tmp_path, "", "--memory-limit", "64MB") as api:
+    with serve(tmp_path, "", "--memory-limit", "64MB") as api, ThreadPoolExecutor(1) as pool:
         for using in TABLES:
             api.rows(
                 f"CREATE TABLE {using}_t USING {using} AS SELECT id, 0 AS n FROM range({ACCOUNTS})"
             )
-        threads, counted, memory = status(api, "Threads") + 4, Counter(), []
-        for _ in range(2):
-            counted += read_and_write(api, SECONDS / 2)
-            print(f"{counted.total()} updates; {status(api, 'RssAnon') >> 10} MiB under load")
-            memory.append(memory_at_rest(api, threads))
-            print(f"{memory[-1] >> 10} MiB at rest")
+        clients, memory = pool.submit(read_and_write, api, SECONDS), []
+        for _ in range(SAMPLES):
+            time.sleep(SECONDS / SAMPLES)
+            memory.append(resident_mib(api))
+        counted = clients.result()
+        print(f"{counted.total()} updates; MiB:", *memory)
 
         assert counted.total() > CLIENTS
         for table in (f"{using}_t" for using in TABLES):
             expected = [[account, counted[table, account]] for account in range(ACCOUNTS)]
             assert api.rows(f"SELECT id, n FROM {table} ORDER BY id") == expected
-    assert memory[1] < 1.2 * memory[0]
+    # The first quarter warms up. The margin is for the tables' histories, which do grow.
+    quarter = SAMPLES // 4
+    assert median(memory[-quarter:]) < 1.2 * median(memory[quarter : 2 * quarter])

@@ -1,7 +1,9 @@
 //! What the commands share that run until they are told to stop.
 
+use std::ffi::c_long;
 use std::io;
 
+use mimalloc::sys::{mi_option_arena_purge_min_size, mi_option_purge_delay};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -31,8 +33,13 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async move { _ = presses.recv().await })
 }
 
-/// With many threads that each keep a little, huge pages would double a server's memory.
-pub fn use_small_pages() {
+/// Left alone, the allocator holds a few times what a busy server uses: in huge pages, which it
+/// gives back only whole, and only after seconds. To give back at once would slow scans fourfold.
+pub fn keep_little_freed_memory() {
+    const PURGE_KIB: c_long = 64;
+    const PURGE_DELAY_MS: c_long = 25;
     #[cfg(target_os = "linux")]
     let _ = nix::sys::prctl::set_thp_disable(true);
+    mimalloc::option_set(mi_option_arena_purge_min_size, PURGE_KIB);
+    mimalloc::option_set(mi_option_purge_delay, PURGE_DELAY_MS);
 }

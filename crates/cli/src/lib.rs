@@ -22,7 +22,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::thread;
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::arguments::{Arguments, Command};
 use crate::commands::TableCommand;
@@ -63,16 +63,22 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
         }
         Command::Sql { file: None, .. } if io::stdin().is_terminal() => Job::Prompt,
         Command::Sql { .. } => Job::Script(Script::standard_input().into()),
-        Command::Serve(serve) => return on_runtime(|runtime| runtime.block_on(serve.run(session))),
+        Command::Serve(serve) => {
+            return on_runtime(serve::threads(), |runtime| runtime.block_on(serve.run(session)));
+        }
         #[cfg(feature = "cluster")]
-        Command::Cluster(role) => return on_runtime(|runtime| runtime.block_on(role.run(session))),
+        Command::Cluster(role) => {
+            return on_runtime(Builder::new_multi_thread(), |runtime| {
+                runtime.block_on(role.run(session))
+            });
+        }
         Command::Completions { shell } => return arguments::print_completions(shell),
         Command::Table(command) => Job::Command(command),
     };
 
     let when_idle = if matches!(job, Job::Prompt) { WhenIdle::Ignore } else { WhenIdle::Exit };
     let interrupts = Interrupts::listen(when_idle).map_err(cannot_start)?;
-    on_runtime(|runtime| {
+    on_runtime(Builder::new_multi_thread(), |runtime| {
         let runner = Runner::open(runtime, session, arguments.output, interrupts)?;
         arguments.audit.settings().try_for_each(|setting| runner.set(&setting))?;
         match job {
@@ -85,10 +91,12 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
     })
 }
 
-fn on_runtime(work: impl FnOnce(&Runtime) -> Result<(), Failure>) -> Result<(), Failure> {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
+fn on_runtime(
+    mut threads: Builder,
+    work: impl FnOnce(&Runtime) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let runtime =
-        builder.thread_stack_size(STACK_BYTES).enable_all().build().map_err(cannot_start)?;
+        threads.thread_stack_size(STACK_BYTES).enable_all().build().map_err(cannot_start)?;
     let outcome = work(&runtime);
     // What is still running belongs to an abandoned query, and is not worth waiting for. It ends
     // with the process: a shutdown would detach threads as they exit, which can crash glibc.

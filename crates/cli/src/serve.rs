@@ -6,8 +6,9 @@ use clap::Args;
 use rowmark::SessionBuilder;
 use rowmark_server::{Server, Settings};
 use tokio::net::TcpListener;
+use tokio::runtime::Builder;
 
-use crate::daemon::{start_log, stop_signal, use_small_pages};
+use crate::daemon::{keep_little_freed_memory, start_log, stop_signal};
 use crate::failure::Failure;
 use crate::messages;
 
@@ -30,9 +31,17 @@ pub struct Serve {
     maintain: bool,
 }
 
+/// Each thread keeps memory of its own, and many clients would start hundreds for files.
+pub fn threads() -> Builder {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut threads = Builder::new_multi_thread();
+    threads.max_blocking_threads(4 * cores.max(2));
+    threads
+}
+
 impl Serve {
     pub async fn run(&self, session: SessionBuilder) -> Result<(), Failure> {
-        use_small_pages();
+        keep_little_freed_memory();
         let service = session.open_service().await.map_err(Failure::Command)?;
         let token = std::env::var("ROWMARK_TOKEN").ok().filter(|token| !token.is_empty());
         let settings = Settings::new(&service.settings, token)

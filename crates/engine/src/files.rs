@@ -13,6 +13,7 @@ mod listing;
 mod objects;
 mod options;
 mod parquet;
+mod reader_thread;
 mod spelling;
 mod survey;
 mod text;

@@ -17,6 +17,7 @@ use super::decoding::TextFile;
 use super::destination::{Binding, Expected};
 use super::listing::{self, ListedFile};
 use super::options::{self, Options};
+use super::reader_thread::on_reader_thread;
 use super::survey::{Layout, survey};
 use super::text::Format;
 use super::typing::{Portion, portions};
@@ -152,8 +153,7 @@ impl Intake {
         let is_guessed = format.is_tabular();
         let expected = Expected { fields: known.to_vec(), binding: Binding::ByName };
         let survey = move || survey(&format, &[file], conventions, &expected);
-        let (mut own, mut layouts) =
-            tokio::task::spawn_blocking(survey).await.map_err(Error::internal)??;
+        let (mut own, mut layouts) = on_reader_thread(survey).await?;
         // A new column has to hold the values of later batches too.
         let new = own
             .iter_mut()
@@ -183,7 +183,7 @@ async fn format_of(file: &Arc<TextFile>, given: Option<InputFormat>) -> Result<I
         let start = start.strip_prefix(b"[").map_or(start, <[u8]>::trim_ascii_start);
         Ok(if matches!(start, [b'{' | b']', ..]) { InputFormat::Json } else { InputFormat::Csv })
     };
-    tokio::task::spawn_blocking(sniff).await.map_err(Error::internal)?
+    on_reader_thread(sniff).await
 }
 
 /// Nothing is read before the stream is, and dropping it ends the reading.
@@ -194,7 +194,7 @@ fn read_text(
 ) -> BoxStream<'static, Result<Portion>> {
     let start = async move {
         let (sender, mut receiver) = tokio::sync::mpsc::channel(2);
-        let task = tokio::task::spawn_blocking(move || {
+        let task = on_reader_thread(move || {
             for portion in portions(&layout, &fields, &schema)? {
                 if sender.blocking_send(Ok(portion?)).is_err() {
                     break;
@@ -202,8 +202,7 @@ fn read_text(
             }
             Ok(())
         });
-        let end = stream::once(task)
-            .filter_map(async |end| end.map_err(Error::internal).flatten().err().map(Err));
+        let end = stream::once(task).filter_map(async |end| end.err().map(Err));
         stream::poll_fn(move |context| receiver.poll_recv(context)).chain(end)
     };
     stream::once(start).flatten().boxed()

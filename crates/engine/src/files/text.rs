@@ -17,6 +17,7 @@ use super::decoding::TextFile;
 use super::destination::Expected;
 use super::listing::{Listed, ListedFile};
 use super::options::Conventions;
+use super::reader_thread::on_reader_thread;
 use super::survey::{Layout, survey};
 use super::typing::{BadRow, portions};
 use crate::arrays::batch_of;
@@ -81,7 +82,7 @@ pub(super) async fn relation(
     let files = listed.files.into_iter().map(file).collect_vec();
     let first = files[0].name.clone();
     let survey = move || survey(&format, &files, conventions, &expected);
-    let (own, layouts) = tokio::task::spawn_blocking(survey).await.map_err(Error::internal)??;
+    let (own, layouts) = on_reader_thread(survey).await?;
     if own.is_empty() {
         return Err(Error::invalid(format!("{first} is empty, so it has no columns")));
     }
@@ -143,7 +144,7 @@ impl PartitionStream for Task {
             }
             Ok(())
         };
-        stream.spawn_blocking(move || send_all().map_err(to_datafusion));
+        stream.spawn(async { on_reader_thread(send_all).await.map_err(to_datafusion) });
         stream.build()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Seek, SeekFrom, Write};
+use std::time::Duration;
 
 use rowmark::ErrorKind;
 use rowmark_table::limits;
@@ -104,4 +105,19 @@ async fn a_vector_that_claims_too_much_is_refused_unread() {
     let error = warehouse.connect().await.error("SELECT * FROM t").await;
     assert_eq!(error.kind(), ErrorKind::Corrupt);
     assert!(error.message().contains(".bin is corrupt: a deletion vector of"), "{error}");
+}
+
+#[test]
+fn text_is_read_on_a_runtime_with_one_blocking_thread() {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.max_blocking_threads(1).enable_all().build().unwrap().block_on(async {
+        let warehouse = Warehouse::new();
+        let path =
+            warehouse.input("ids.csv", "id".to_owned() + &numbered(999, |id| format!("\n{id}")));
+        let (db, sql) =
+            (warehouse.connect().await, format!("CREATE TABLE t AS SELECT * FROM csv.`{path}`"));
+        let ended = tokio::time::timeout(Duration::from_secs(120), db.run(&sql)).await;
+        ended.expect("the reader waits for the thread that it holds");
+        assert_eq!(db.rows("SELECT count(*) FROM t").await, ["999"]);
+    });
 }
