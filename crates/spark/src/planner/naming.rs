@@ -74,6 +74,9 @@ fn spell(expr: &Expr) -> String {
                 }
                 other => other.to_string(),
             });
+            if name == "if" {
+                return format!("(IF({}))", arguments.format(", "));
+            }
             let is_distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
             format!(
                 "{name}({}{})",
