@@ -19,6 +19,8 @@ CLIENTS = 32
 ACCOUNTS = 64
 SECONDS = float(os.environ.get("ROWMARK_SOAK_SECONDS", "60"))
 SAMPLES = 60
+# They fill most of the cache, however fast the machine is.
+UPDATES_TO_WARM_UP = 300
 TABLES = "iceberg", "delta"
 
 
@@ -78,17 +80,20 @@ def test_many_clients_lose_no_update_and_memory_stays_level(tmp_path):
             api.rows(
                 f"CREATE TABLE {using}_t USING {using} AS SELECT id, 0 AS n FROM range({ACCOUNTS})"
             )
+        counted = Counter()
+        while counted.total() < UPDATES_TO_WARM_UP:
+            counted += read_and_write(api, 5)
         clients, memory = pool.submit(read_and_write, api, SECONDS), []
         for _ in range(SAMPLES):
             time.sleep(SECONDS / SAMPLES)
             memory.append(resident_mib(api))
-        counted = clients.result()
+        counted += clients.result()
         print(f"{counted.total()} updates; MiB:", *memory)
 
-        assert counted.total() > CLIENTS
+        assert clients.result().total() > CLIENTS
         for table in (f"{using}_t" for using in TABLES):
             expected = [[account, counted[table, account]] for account in range(ACCOUNTS)]
             assert api.rows(f"SELECT id, n FROM {table} ORDER BY id") == expected
-    # The first quarter warms up. The margin is for the tables' histories, which do grow.
+    # The margin is for the tables' histories, which do grow.
     quarter = SAMPLES // 4
     assert median(memory[-quarter:]) < 1.2 * median(memory[quarter : 2 * quarter])
