@@ -41,6 +41,8 @@ pub(crate) struct DeltaTransaction {
     /// The commit for the present base, once it has been sent.
     sent: Option<Sent>,
     record: Option<CommitRecord>,
+    /// The table after the commit, if that needs a checkpoint.
+    to_checkpoint: Option<Arc<State>>,
 }
 
 #[derive(Clone)]
@@ -61,7 +63,17 @@ impl DeltaTransaction {
     ) -> Result<Self> {
         guards::check(&change, &view, &log)?;
         let id = log.env.ids.uuid();
-        Ok(Self { log, view, change, storage, id, vectors: None, sent: None, record: None })
+        Ok(Self {
+            log,
+            view,
+            change,
+            storage,
+            id,
+            vectors: None,
+            sent: None,
+            record: None,
+            to_checkpoint: None,
+        })
     }
 
     /// The version that the commit would be on the present base.
@@ -183,12 +195,17 @@ impl DeltaTransaction {
             let info = &line["commitInfo"];
             record_of(info, self.version(), info["timestamp"].as_i64().unwrap_or_default())
         });
-        if let Err(error) = self.remember_and_checkpoint(content).await {
-            tracing::warn!("committed to {}, but wrote no checkpoint: {error}", self.log.name);
+        match self.remember(content).await {
+            Ok(state) => self.to_checkpoint = checkpoint::is_due(&state).then_some(state),
+            Err(error) => self.warn_of_no_checkpoint(&error),
         }
     }
 
-    async fn remember_and_checkpoint(&self, content: Bytes) -> Result<()> {
+    fn warn_of_no_checkpoint(&self, cause: &Error) {
+        tracing::warn!("committed to {}, but wrote no checkpoint: {cause}", self.log.name);
+    }
+
+    async fn remember(&self, content: Bytes) -> Result<Arc<State>> {
         let (version, log, base) = (self.version(), self.log.clone(), self.view.base.clone());
         let state = self.log.env.workers.run(move || {
             let actions = Actions::parse(&content, &log.commit_location(version), version)?;
@@ -197,10 +214,7 @@ impl DeltaTransaction {
         });
         let state = state.await?;
         self.log.remember(&state);
-        if checkpoint::is_due(&state) {
-            checkpoint::write(&self.log, &state, self.storage.as_ref()).await?;
-        }
-        Ok(())
+        Ok(state)
     }
 }
 
@@ -246,6 +260,14 @@ impl Transaction for DeltaTransaction {
             self.settle().await;
         }
         attempt
+    }
+
+    async fn tidy(&mut self) {
+        if let Some(state) = self.to_checkpoint.take()
+            && let Err(error) = checkpoint::write(&self.log, &state, self.storage.as_ref()).await
+        {
+            self.warn_of_no_checkpoint(&error);
+        }
     }
 
     fn record(&self) -> Option<CommitRecord> {

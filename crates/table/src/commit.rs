@@ -277,7 +277,8 @@ impl Committer<'_> {
 
 impl Pending<'_> {
     /// Follows the commit, and cannot fail it.
-    async fn finish(self, env: &Environment) -> (Arc<Change>, DeleteTally) {
+    async fn finish(mut self, env: &Environment) -> (Arc<Change>, DeleteTally) {
+        self.transaction.tidy().await;
         let (audit, tally) = (&self.change.audit, self.transaction.tally());
         if audit.wants_copy() {
             let record = match self.transaction.record() {

@@ -214,6 +214,9 @@ pub trait Transaction: Send {
     /// identical commit. An error means that this attempt certainly had no effect.
     async fn attempt(&mut self) -> Result<Attempt>;
 
+    /// Upkeep that follows a commit, and that no other writer should wait for.
+    async fn tidy(&mut self) {}
+
     /// What the commit did to the table's deletes, once it is known to have happened.
     fn tally(&self) -> DeleteTally {
         DeleteTally::default()

@@ -1,11 +1,17 @@
 //! Races over what only a Delta table has.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 use rowmark::ErrorKind;
 
 use super::{MOMENTS, Moment, Race, WRITES};
 use crate::change_feed;
 use crate::configuration::Configuration;
 use crate::delta_log::DeltaLog;
+use crate::intercept::{Step, intercept};
+use crate::warehouse::{Connection, Warehouse};
 
 const VECTORS: Configuration = Configuration::DELTA_MERGE_ON_READ;
 
@@ -133,4 +139,28 @@ async fn a_write_never_lands_in_a_table_that_has_taken_the_place_of_its_own() {
     let replace = "DROP TABLE t PURGE; CREATE TABLE t (a STRING, b STRING, c STRING) USING delta";
     race.run("INSERT INTO t VALUES (20, 'd', 7)", Moment::FirstFile, replace).await;
     assert_eq!(race.rival.rows("SELECT a, b, c FROM t").await, ["20 d 7"]);
+}
+
+#[tokio::test]
+async fn a_statement_of_the_same_process_does_not_wait_for_a_checkpoint() {
+    let (warehouse, db) = Warehouse::with_accounts(VECTORS).await;
+    db.run("ALTER TABLE t SET TBLPROPERTIES ('delta.checkpointInterval' = '1')").await;
+    let waiting = Arc::new(Mutex::new(None::<Arc<Connection>>));
+    let rival = waiting.clone();
+    let storage = intercept(move |step, location| {
+        let is_due = step == Step::Replace && location.ends_with("/_last_checkpoint");
+        let rival = rival.lock().take_if(|_| is_due);
+        async move {
+            if let Some(rival) = rival {
+                // Not a measure of speed: in the queue it would wait for a minute.
+                let delete = rival.run("DELETE FROM t WHERE id = 1");
+                tokio::time::timeout(Duration::from_secs(50), delete).await.unwrap();
+            }
+            Ok(())
+        }
+    });
+    let db = Arc::new(warehouse.connect_through(storage).await);
+    *waiting.lock() = Some(db.clone());
+    db.run("DELETE FROM t WHERE id = 0").await;
+    assert_eq!(db.rows("SELECT min(id) FROM t").await, ["2"]);
 }
