@@ -95,9 +95,10 @@ impl MetadataFile {
     }
 
     /// Each holds all snapshots, so they would soon fill the cache. The one just before stays, for
-    /// readers that have only now been told its name.
+    /// readers that have only now been told its name, unless no later log will list it.
     fn forget_earlier(&self, cache: &Cache) {
-        for earlier in self.metadata.metadata_log.iter().rev().skip(1) {
+        let log = &self.metadata.metadata_log;
+        for earlier in log.iter().rev().skip(usize::from(log.len() > 1)) {
             cache.forget::<Self>(&earlier.metadata_file);
         }
     }

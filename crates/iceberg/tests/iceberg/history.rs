@@ -1,5 +1,6 @@
 //! Time travel, the logs, and metadata that is not ours.
 
+use rowmark_iceberg::MetadataFile;
 use rowmark_table::*;
 use serde_json::json;
 
@@ -125,6 +126,23 @@ async fn metadata_that_we_do_not_know_is_carried_over_at_every_level() {
     let metadata = lake.metadata();
     for place in places(0).chain(places(1)) {
         assert_eq!(metadata.pointer(&place).unwrap()["new"], novelty, "{place}");
+    }
+}
+
+#[tokio::test]
+async fn earlier_metadata_leaves_the_cache_however_short_the_log() {
+    for most in ["1", "2", "100"] {
+        let lake = Lake::new(2).await;
+        lake.set("write.metadata.previous-versions-max", most).await.unwrap();
+        let mut versions = Vec::new();
+        for name in ["a", "b", "c", "d"] {
+            lake.append(name, 0..8, &[]).await;
+            versions.push(lake.metadata_location());
+        }
+        for (index, is_cached) in [(0, false), (1, false), (3, true)] {
+            lake.env.storage.delete(&versions[index]).await.unwrap();
+            assert_eq!(MetadataFile::load(&versions[index], &lake.env).await.is_ok(), is_cached);
+        }
     }
 }
 
