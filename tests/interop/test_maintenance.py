@@ -351,3 +351,11 @@ def test_peers_read_a_delete_file_that_data_files_share(lake, rowmark):
     erase = f"CALL system.erase('{t}', 'id = 3', reason => 'r', requested_by => 'w', now => true)"
     assert rowmark.sql(erase)[0]["state"] == "verified"
     t.assert_rows(rows[3:])
+
+
+def test_health_sees_when_spark_updated_rows(lake, version):
+    t = lake.create(version=version)
+    lake.rowmark.sql(f"INSERT INTO {t} SELECT id, 'old' FROM range(10)")
+    lake.spark.sql(f"UPDATE {t} SET v = 'new' WHERE id < 3")
+    health = lake.rowmark.sql(f"SELECT recent_churn, estimates FROM {t}.health")
+    assert health == [{"recent_churn": 3, "estimates": ["reclaimable_bytes"]}]

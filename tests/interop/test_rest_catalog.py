@@ -257,3 +257,14 @@ def test_a_table_whose_scans_the_catalog_must_plan_is_refused(rest):
 def test_a_delta_table_is_refused(rest):
     with pytest.raises(RowmarkError, match="holds only Iceberg tables"):
         rest.rowmark.run(f"CREATE TABLE {rest.t} (id INT) USING delta")
+
+
+def test_a_namespace_that_cannot_be_listed_keeps_no_other_from_maintenance(rest):
+    rest.create_counters(3, f"DELETE FROM {rest.t} WHERE id = 0")
+    rest.pyiceberg.create_namespace((rest.namespace, "closed"))
+    rest.gateway.handle = lambda request: (
+        refusal(403) if request.path.endswith("closed/tables") else rest.gateway.forward(request)
+    )
+    with pytest.raises(RowmarkError, match=f"cannot list lake.{rest.namespace}.closed"):
+        rest.rowmark.run(f"CALL system.maintain('{rest.namespace}')")
+    assert rest.rival.rows(f"SELECT live_rows, dead_rows FROM {rest.t}.health") == [(2, 0)]

@@ -133,6 +133,8 @@ def test_the_routes_of_a_table(api):
     assert get("/audit?limit=1")[0]["user_name"] == "may-admin"
     assert max(it["delete_density"] for it in get("/health/partitions")) == 0.4
     assert "scan_ms" in {line["metric"] for line in get("/health/probe", "POST")}
+    for method, no_table in [("GET", "local"), ("POST", "default")]:
+        assert api.request(method, f"tables/{no_table}/maintenance").status == 404
     assert [(it["action"], it["status"]) for it in get("/maintenance")] == [("purge", "planned")]
     assert [it["status"] for it in get("/maintenance", "POST")] == ["done"]
     assert {it["metric"]: it["value"] for it in get("/health")}["dead_rows"] == 0
@@ -183,6 +185,8 @@ def test_metrics_and_logs_tell_of_requests(api):
 
 
 def test_the_server_maintains_its_tables(tmp_path):
+    with serve(tmp_path, "", "--maintain") as api:
+        wait_until(lambda: "no table to maintain" in (tmp_path / "log").read_text())
     with serve(tmp_path) as api:
         api.rows(f"{ORDERS}; DELETE FROM orders WHERE id < 20")
     with serve(tmp_path, "", "--maintain") as api:

@@ -95,15 +95,13 @@ impl Maintainer<'_> {
             }
 
             let mut is_last = due.is_empty() || self.cleaner.is_dry_run || round + 1 == MAX_ROUNDS;
+            let first_outcome = outcomes.len();
             for batch in batches(due) {
                 let status = self.take(&batch, &health, budget).await?;
                 if matches!(status, Status::Done | Status::Planned) {
                     let cost: u64 = batch.iter().map(|action| action.cost_bytes).sum();
                     budget.bytes = budget.bytes.saturating_sub(cost);
                     policy.max_bytes = policy.max_bytes.saturating_sub(cost);
-                }
-                if matches!(status, Status::Done) && batch.iter().any(|it| it.treats_slowdown) {
-                    self.note_treatment(&health, &batch[0].cure).await;
                 }
                 is_last |= matches!(status, Status::Deferred);
                 let may_repeat = matches!(status, Status::Done)
@@ -112,6 +110,7 @@ impl Maintainer<'_> {
                     .extend(batch.iter().map(|action| action.cure.name()).filter(|_| !may_repeat));
                 outcomes.extend(batch.into_iter().map(|action| (action, status.clone())));
             }
+            self.note_treatment(&health, &outcomes[first_outcome..], &deferred).await;
             if is_last {
                 outcomes.extend(deferred.into_iter().map(|action| (action, Status::Deferred)));
                 break;
@@ -163,10 +162,20 @@ impl Maintainer<'_> {
         }
     }
 
-    async fn note_treatment(&self, health: &Health, cure: &Cure) {
+    /// A slowdown stays a signal while some of its cure is put off. Not so for clustering, since
+    /// nothing would tell which partitions have had it.
+    async fn note_treatment(&self, health: &Health, taken: &[(Action, Status)], later: &[Action]) {
+        let cures = || taken.iter().filter(|(action, _)| action.treats_slowdown);
+        let Some((done, _)) = cures().find(|(_, it)| matches!(it, Status::Done)) else { return };
+        let has_clustered = matches!(done.cure, Cure::Rewrite(Motive::Cluster, _));
+        let is_put_off = later.iter().any(|action| action.treats_slowdown)
+            || cures().any(|(_, it)| matches!(it, Status::Deferred));
+        if is_put_off && !has_clustered {
+            return;
+        }
         let treated = |usage: &mut Usage| {
             usage.treated_ms = self.engine.env().clock.now_ms();
-            if matches!(cure, Cure::Rewrite(Motive::Cluster, _)) {
+            if has_clustered {
                 let columns = health.usage.filtered_columns();
                 usage.clustered_for.extend(columns.into_iter().map(str::to_owned));
             }

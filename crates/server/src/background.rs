@@ -57,7 +57,9 @@ async fn maintain(
             call.await
         }
     };
-    for batch in output?.collect().await? {
+    let output = output?;
+    output.warnings().iter().for_each(|warning| tracing::warn!(warning, "maintenance"));
+    for batch in output.collect().await? {
         (0..batch.num_rows()).for_each(|row| report(server, &batch, row));
     }
     Ok(())

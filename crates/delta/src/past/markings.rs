@@ -34,7 +34,8 @@ struct Vector {
 
 pub(super) async fn of(version: i64, log: &Log) -> Result<Vec<Marking>> {
     let (source, root) = (log.commit_location(version), log.root.clone());
-    let content = log.read_needed(&source).await?;
+    // It may have expired since it was listed.
+    let Some(content) = log.commit_content(version).await? else { return Ok(Vec::new()) };
     log.env.workers.run(move || parse(&content, &source, &root)).await
 }
 

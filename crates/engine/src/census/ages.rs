@@ -51,8 +51,11 @@ pub(super) async fn add(
 async fn read(commits: &[CommitRecord], snapshot: &dyn Snapshot) -> Result<Markings> {
     let only_adds = |commit: &CommitRecord| {
         let operation = commit.operation.as_deref().unwrap_or_default();
+        // Any other write may be an Iceberg UPDATE or MERGE, or a Delta `replaceWhere`.
+        let mode = commit.parameters.as_ref().and_then(|it| it.get("mode"));
         commit.is_blind_append == Some(true)
             || operation == "WRITE"
+                && mode.is_some_and(|it| it == "Append" || it == "ErrorIfExists")
             || operation.ends_with("AS SELECT")
     };
     let reads = commits.iter().rev().unique_by(|it| it.version).filter(|it| !only_adds(it)).map(

@@ -26,6 +26,12 @@ pub(super) const PROCEDURES: &[Procedure] = &[Procedure {
     run: |execution, arguments| Box::pin(maintain(execution, arguments)),
 }];
 
+struct Listing {
+    tables: Vec<Name>,
+    /// The namespaces that the catalog would not list.
+    unlisted: Vec<(Name, Error)>,
+}
+
 async fn maintain(execution: &Execution, arguments: Arguments) -> Result<Output> {
     let duration = |text| {
         parse_duration(text).ok_or_else(|| {
@@ -38,15 +44,19 @@ async fn maintain(execution: &Execution, arguments: Arguments) -> Result<Output>
         until_ms: execution.scope.env.clock.now_ms().saturating_add(max_ms),
     };
     let target = arguments.has("table").then(|| arguments.table()).transpose()?;
-    let (tables, is_one) = match &target {
+    let (Listing { tables, unlisted }, is_one) = match &target {
         Some(name) => match execution.scope.whole_table(name).await {
-            Ok(_) => (vec![name.clone()], true),
+            Ok(_) => (Listing { tables: vec![name.clone()], unlisted: Vec::new() }, true),
             Err(error) => (execution.tables_within(&name.parts).await.map_err(|_| error)?, false),
         },
         None => (execution.tables_within(&[]).await?, false),
     };
 
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    for (namespace, error) in unlisted {
+        failures.push(format!("cannot list {namespace}: {error}"));
+        rows.push(row(&namespace.to_string(), None, &Status::Failed(error)));
+    }
     for name in &tables {
         let mut taken = Vec::new();
         let failure = match execution
@@ -100,20 +110,29 @@ impl Execution {
     }
 
     /// In a catalog or a namespace, at any depth. With no name, in the current catalog.
-    async fn tables_within(&self, parts: &[String]) -> Result<Vec<Name>> {
-        let ((catalog, levels), case) = (self.scope.namespace_levels(parts), self.scope.case());
-        let (mut pending, mut names) = (vec![levels.to_vec()], Vec::new());
+    async fn tables_within(&self, parts: &[String]) -> Result<Listing> {
+        let ((catalog, root), case) = (self.scope.namespace_levels(parts), self.scope.case());
+        let in_catalog = |levels: Vec<String>| Name {
+            parts: [vec![catalog.name().to_owned()], levels].concat(),
+            place: None,
+        };
+        let (mut pending, mut names, mut unlisted) = (vec![root.to_vec()], Vec::new(), Vec::new());
         while let Some(namespace) = pending.pop() {
-            pending.extend(catalog.list_namespaces(&namespace, case).await?);
-            if !namespace.is_empty() {
-                names.extend(catalog.list_tables(&namespace, case).await?);
+            let children = catalog.list_namespaces(&namespace, case).await;
+            let tables = match namespace.is_empty() {
+                true => Ok(Vec::new()),
+                false => catalog.list_tables(&namespace, case).await,
+            };
+            let children = children.map(|it| pending.extend(it));
+            match tables.map(|it| names.extend(it)).and(children) {
+                Err(error) if namespace == root => return Err(error),
+                Err(error) => unlisted.push((in_catalog(namespace), error)),
+                Ok(()) => {}
             }
         }
-        let parts = names
-            .into_iter()
-            .sorted()
-            .map(|it| [vec![catalog.name().to_owned()], it.namespace, vec![it.name]].concat());
-        Ok(parts.map(|parts| Name { parts, place: None }).collect())
+        let tables =
+            names.into_iter().sorted().map(|it| in_catalog([it.namespace, vec![it.name]].concat()));
+        Ok(Listing { tables: tables.collect(), unlisted })
     }
 }
 

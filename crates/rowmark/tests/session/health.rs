@@ -1,9 +1,14 @@
 //! `t.health`, `t.file_health` and the procedure `health`. The random test checks their counts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use rowmark_table::{Error, ErrorKind};
+
 use crate::configuration::Configuration;
+use crate::intercept::{Step, intercept};
 use crate::warehouse::{Connection, Warehouse, assert_has};
 
 on_every_marking_table!(
@@ -61,6 +66,27 @@ async fn a_lag_beyond_the_latest_commits_is_marked(configuration: Configuration)
     pass(&warehouse, 2).await;
     let sql = "SELECT compaction_lag_seconds DIV 3600, array_contains(estimates, 'compaction_lag_seconds') FROM t.health WHERE dead_rows > 0";
     assert_eq!(connection.rows(sql).await, ["2 true"]);
+}
+
+#[tokio::test]
+async fn a_commit_may_expire_while_health_is_read() {
+    let (warehouse, connection) =
+        Warehouse::with_accounts(Configuration::DELTA_MERGE_ON_READ).await;
+    connection.run("DELETE FROM t WHERE id = 0").await;
+    let version = connection.records("DESCRIBE HISTORY t").await[0]["version"].clone();
+    connection.run("INSERT INTO t VALUES (20, 'z', 0)").await;
+    let (reads, last) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(usize::MAX)));
+    let (counted, failing, name) = (reads.clone(), last.clone(), format!("/{version:0>20}.json"));
+    let storage = intercept(move |step, location| {
+        let is_gone = matches!(step, Step::Read(_))
+            && location.ends_with(&name)
+            && counted.fetch_add(1, Ordering::SeqCst) + 1 == failing.load(Ordering::SeqCst);
+        async move { if is_gone { Err(Error::new(ErrorKind::NotFound, location)) } else { Ok(()) } }
+    });
+    let sql = "SELECT array_contains(estimates, 'compaction_lag_seconds') FROM t.health WHERE dead_rows > 0";
+    assert_eq!(warehouse.connect_through(storage.clone()).await.rows(sql).await, ["false"]);
+    last.store(reads.swap(0, Ordering::SeqCst), Ordering::SeqCst);
+    assert_eq!(warehouse.connect_through(storage).await.rows(sql).await, ["true"]);
 }
 
 async fn a_file_lists_its_deletes(configuration: Configuration) {

@@ -71,7 +71,7 @@ async fn health_history(client: Client, Segments(path): Segments<TablePath>) -> 
     (status = OK, description = "The rows", body = Records),
 ))]
 async fn plan(client: Client, Segments(path): Segments<TablePath>) -> Reply {
-    client.call("maintain", vec![("table", text(path.table)), ("dry_run", flag(true))]).await
+    maintain_table(&client, path.table, vec![("dry_run", flag(true))]).await
 }
 
 /// Run maintenance
@@ -83,9 +83,20 @@ async fn maintain(
     Segments(path): Segments<TablePath>,
     Body(budget): Body<Budget>,
 ) -> Reply {
-    let limits = [
+    let limits = vec![
         ("max_bytes", budget.max_bytes.map(Parameter::Integer)),
         ("max_time", text(budget.max_time)),
     ];
-    client.call("maintain", [("table", text(path.table))].into_iter().chain(limits).collect()).await
+    maintain_table(&client, path.table, limits).await
+}
+
+async fn maintain_table(
+    client: &Client,
+    table: String,
+    mut arguments: Vec<(&str, Option<Parameter>)>,
+) -> Reply {
+    // The procedure would also take a namespace or a catalog.
+    _ = client.query(&format!("DESCRIBE TABLE {}", name(&table)?)).await?;
+    arguments.push(("table", text(table)));
+    client.call("maintain", arguments).await
 }

@@ -17,6 +17,7 @@ on_both_formats!(
     orphans,
     a_due_erasure,
     a_slowdown,
+    a_slowdown_lasts_while_its_cure_is_put_off,
     a_slowdown_without_debt,
     rewrites_sort_by_the_filtered_column
 );
@@ -226,6 +227,21 @@ async fn a_slowdown(configuration: Configuration) {
         table.assert_nothing().await;
     }
     table.scanned(300.0, 1000).await;
+    table.assert_only("purge", "scans take 3.0 times as long").await;
+}
+
+async fn a_slowdown_lasts_while_its_cure_is_put_off(configuration: Configuration) {
+    let table = Table::new(configuration, ", 'rowmark.maintenance.small-file-bytes' = '0'").await;
+    table.connection.run("INSERT INTO t SELECT id, 99 - id FROM range(100, 200)").await;
+    table.connection.run("DELETE FROM t WHERE id % 100 < 5").await;
+    for millis in [100.0, 300.0] {
+        table.scanned(millis, 1000).await;
+    }
+    let plan = table.connection.records("CALL system.maintain('t', dry_run => true)").await;
+    let most = plan[0]["cost_bytes"].parse::<u64>().unwrap() * 3 / 4;
+    let call = format!("CALL system.maintain('t', max_bytes => {most})");
+    let taken = table.connection.records(&call).await;
+    assert_eq!(taken.iter().map(|it| &it["status"]).collect::<Vec<_>>(), ["done", "deferred"]);
     table.assert_only("purge", "scans take 3.0 times as long").await;
 }
 
