@@ -23,8 +23,8 @@ def run(*words):
     return "\n".join(line.rstrip() for line in done.stdout.splitlines())
 
 
-def commands():
-    listed = run("--help").partition("Commands:")[2].partition("Options:")[0]
+def commands(*parent):
+    listed = run(*parent, "--help").partition("Commands:")[2].partition("Options:")[0]
     return [name for name in re.findall(r"^  (\w+)", listed, re.MULTILINE) if name != "help"]
 
 
@@ -33,7 +33,7 @@ def test_the_commands_and_procedures(con):
     shared = set(re.findall(r"^ +(?:-\w, )?(--[\w-]+)", general, re.MULTILINE))
 
     def own_help(command):
-        lines = run(command, "-h").splitlines()
+        lines = run(*command.split(), "-h").splitlines()
         kept = (
             it
             for it in lines
@@ -42,11 +42,14 @@ def test_the_commands_and_procedures(con):
         return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).replace("Options:\n\n", "")
 
     procedures = con.sql("CALL system.procedures()").to_pylist()
+    names = []
+    for name in commands():
+        names += [name, *(f"{name} {inner}" for inner in commands(name))]
     parts = [
         "# Commands and procedures",
         "Generated from `--help` and `CALL system.procedures()`.",
         f"```\n{general.partition('Examples:')[0].strip()}\n```",
-        *(f"## {name}\n\n```\n{own_help(name)}\n```" for name in commands()),
+        *(f"## {name}\n\n```\n{own_help(name)}\n```" for name in names),
         "## Procedures\n\nArguments go by position or by `name =>`. Brackets mean optional.",
         "| `CALL system.` | Parameters |\n|---|---|\n"
         + "\n".join(f"| `{it['procedure']}` | `{it['parameters'] or ' '}` |" for it in procedures),
