@@ -11,6 +11,7 @@ from rowmark import _native
 from rowmark._errors import InvalidInputError
 from rowmark._result import Result
 from rowmark._sql import ArrowStream, Expression, Params, Values, names, quoted
+from rowmark._upsert import upsert
 
 if TYPE_CHECKING:
     from rowmark._connection import Connection
@@ -91,27 +92,10 @@ class Table:
         NULL is a key like any other, and no key may come twice. Columns that the data lacks keep
         their values.
         """
-        run, keys = self._connection._execute, [quoted(it) for it in names(key)]
-        if not keys:
+        if not names(key):
             raise InvalidInputError("an upsert needs a key")
         with self._connection._viewing(data) as view:
-            columns = [quoted(it) for it in run(f"SELECT * FROM {view} LIMIT 0").columns]
-            stored = {it: self._stored_key(view, it) for it in keys}
-            named = ", ".join(f"{value} AS {it}" for it, value in stored.items())
-            twice = run(
-                f"SELECT {named} FROM {view} s GROUP BY {', '.join(stored.values())} "
-                "HAVING count(*) > 1 LIMIT 1"
-            )
-            for row in twice.to_pylist():
-                raise InvalidInputError(f"the data has more than one row with the key {row}")
-            matches = " AND ".join(f"t.{it} <=> {value}" for it, value in stored.items())
-            assignments = ", ".join(f"t.{it} = s.{it}" for it in columns)
-            values = ", ".join(f"s.{it}" for it in columns)
-            return run(
-                f"MERGE INTO {self._name} t USING {view} s ON {matches}\n"
-                f"WHEN MATCHED THEN UPDATE SET {assignments}\n"
-                f"WHEN NOT MATCHED THEN INSERT ({', '.join(columns)}) VALUES ({values})"
-            )
+            return upsert(self._connection._execute, self._name, view, names(key))
 
     def apply(
         self,
@@ -140,7 +124,7 @@ class Table:
                 new_columns=new_columns,
                 null_if_absent=null_if_absent,
                 rejects=rejects and os.fspath(rejects),
-                options=dict(options) if options else None,
+                options={**_origin(events, "<events>"), **(options or {})} or None,
             )
 
     def erase(
@@ -167,6 +151,7 @@ class Table:
                 "erase",
                 where=where,
                 keys=file,
+                options=_origin(keys, "<keys>") or None,
                 reason=reason,
                 requested_by=requested_by,
                 approved_by=approved_by,
@@ -185,7 +170,8 @@ class Table:
     def verify(self, request: str, where: str | None = None, *, keys: Keys | None = None) -> Result:
         """Reads every file, and raises `CheckFailedError` if the subject remains in one."""
         with self._key_file(keys) as file:
-            return self._call("verify", request=request, where=where, keys=file)
+            options = _origin(keys, "<keys>") or None
+            return self._call("verify", request=request, where=where, keys=file, options=options)
 
     def health(self, *, probe: bool = False, check: bool = False) -> Result:
         """Figures and advice. With `check`, a crossed threshold raises `CheckFailedError`."""
@@ -196,21 +182,6 @@ class Table:
     ) -> Result:
         """Purges, compacts and cleans up where it pays."""
         return self._call("maintain", dry_run=dry_run, max_bytes=max_bytes, max_time=max_time)
-
-    def _stored_key(self, view: str, key: str) -> str:
-        """The key of `s` in the table's type. If that changed it, the table could get it twice."""
-        run = self._connection._execute
-        query = f"SELECT typeof(first({key})) AS type FROM "
-        wanted, given = (
-            run(f"{query}{it} WHERE false").to_pylist()[0]["type"] for it in (self._name, view)
-        )
-        if given in (wanted, "void"):
-            return f"s.{key}"
-        stored = f"CAST(s.{key} AS {wanted})"
-        is_kept = f"CAST({stored} AS {given}) <=> s.{key}"
-        for row in run(f"SELECT {key} FROM {view} s WHERE NOT ({is_kept}) LIMIT 1").to_pylist():
-            raise InvalidInputError(f"the key {row} does not fit the table's type, {wanted}")
-        return stored
 
     def _call(self, procedure: str, **arguments: object) -> Result:
         given = {"table": self._name} | {
@@ -258,6 +229,13 @@ class Table:
 
 def _where(condition: str | None) -> str:
     return "" if condition is None else f" WHERE {condition}"
+
+
+def _origin(source: object, name: str) -> dict[str, str]:
+    """The option by which errors call a temporary file `name`."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    is_stored = source is None or all(isinstance(it, str | os.PathLike) for it in paths)
+    return {} if is_stored else {"origin": name}
 
 
 def _saved(rows: Result, folder: str) -> str:

@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use rowmark::service::type_name;
 use rowmark::{Control, ErrorKind, Output};
-use rowmark_table::exact_cast;
+use rowmark_table::{PADDED_KEY, exact_cast};
 use tokio::sync::Mutex;
 
 use crate::errors::{exception, internal, invalid, of_kind};
@@ -27,6 +27,9 @@ pub struct Rows {
     /// The name and the type of each.
     #[pyo3(get)]
     columns: Vec<(String, String)>,
+    /// For each, whether it is a table's `char(n)`.
+    #[pyo3(get)]
+    is_padded: Vec<bool>,
     #[pyo3(get)]
     warnings: Vec<String>,
     #[pyo3(get)]
@@ -92,6 +95,11 @@ impl Rows {
                 .fields()
                 .iter()
                 .map(|it| (it.name().clone(), type_name(it.data_type())))
+                .collect(),
+            is_padded: given
+                .fields()
+                .iter()
+                .map(|it| it.metadata().contains_key(PADDED_KEY))
                 .collect(),
             warnings: output.warnings().to_vec(),
             failure: output.failure().map(str::to_owned),

@@ -71,6 +71,24 @@ def test_an_upsert_keeps_keys_unique(table):
     assert len(rows(table)) == 6
 
 
+def test_an_upsert_finds_a_key_that_delta_stores_in_another_form(delta):
+    t = delta.create("(code CHAR(5), region STRING, n INT)", "PARTITIONED BY (region)", by="spark")
+    delta.spark.sql(f"INSERT INTO {t} VALUES ('ab', '', 0)")
+    table = rowmark.open(t.root)
+    for n, code in enumerate(["ab", "ab "], start=1):
+        table.upsert(pa.table({"code": [code], "region": [""], "n": [n]}), ["code", "region"])
+    t.assert_rows([("ab   ", None, 2)])
+    with pytest.raises(rowmark.InvalidInputError, match="more than one row"):
+        table.upsert(pa.table({"code": ["x", "x "]}), "code")
+
+
+def test_an_error_names_no_temporary_file(table):
+    with pytest.raises(rowmark.InvalidInputError, match=r"^<events> has no sequence"):
+        table.apply(pa.table({"id": [1]}), "id", "seq")
+    with pytest.raises(rowmark.InvalidInputError, match=r"^the key list <keys> has a column"):
+        table.erase(keys={"ident": 1}, **WHY)
+
+
 def test_a_frame_of_events_is_applied_in_the_order_of_its_sequence(table):
     events = pa.table(
         {"id": [1, 1, 2], "status": ["b", "a", None], "seq": [3, 2, 2], "op": list("UUD")}

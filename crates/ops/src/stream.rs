@@ -17,7 +17,7 @@ use rowmark_engine::{
 use rowmark_sql::Name;
 use rowmark_table::{
     AsOf, Audit, Change, Committed, Digest, Error, ErrorKind, Operation, OwnFolder, Proposal,
-    Reads, Result, Snapshot, Table,
+    Reads, Result, Snapshot, StoredForm, Table,
 };
 
 use self::batch::{Batch, Decision};
@@ -89,8 +89,8 @@ pub async fn apply(
     context: &Context,
 ) -> Result<Applied> {
     let head = table.snapshot(&AsOf::Head).await?;
-    head.write_rules()?;
     let info = head.info();
+    let form = StoredForm::of(info, &head.write_rules()?);
     let roles = Roles::of(application, info, engine.settings().semantics.case)?;
     let own = OwnFolder::of(info, engine.env())?;
     let secret = context.keyring.secret(&own).await?;
@@ -135,7 +135,7 @@ pub async fn apply(
         ids.truncate(count);
         taken = engine.take_in(&intake, context).await?;
     }
-    let columns = Columns::of(roles, &taken, info, application)?;
+    let columns = Columns::of(roles, form, &taken, info, application)?;
     let mut rejects = Rejects::new(application.rejects.as_deref(), &application.paths)?;
     let batch = Batch::read(taken.portions, &columns, &secret, &mut rejects, engine.env());
     let batch =

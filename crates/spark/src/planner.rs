@@ -35,6 +35,7 @@ use self::query::Surroundings;
 use self::scope::{Rows, Scope};
 use crate::functions::Session;
 use crate::plans::{columns_of, project};
+use crate::rules::pad_literals;
 use crate::typed::Typed;
 use crate::{Semantics, error, types};
 
@@ -148,7 +149,9 @@ impl<'a> Planner<'a> {
 
     /// Like [`Self::expr`], for a test that rows pass or fail: it may be false instead of NULL.
     pub async fn condition(&self, expr: &ast::Expr, schema: &DFSchema) -> Result<Expr> {
-        self.bind(schema, |binder| binder.condition(expr)).await
+        let condition = self.bind(schema, |binder| binder.condition(expr)).await?;
+        // Not only as a rule of plans: a condition also chooses files by itself.
+        Ok(pad_literals(condition, schema).map_err(error::from_datafusion)?.data)
     }
 
     /// `value` in the type of the column `to`, by Spark's rules for storing it there.

@@ -10,7 +10,6 @@ mod subqueries;
 pub(crate) use fold::FoldConstants;
 pub use fold::evaluator;
 pub(crate) use guard::GuardFilters;
-pub(crate) use pad::PadLiterals;
-pub use pad::{PADDED_KEY, pad};
+pub(crate) use pad::{PadLiterals, pad_literals};
 pub(crate) use size::{CheckSize, check_size};
 pub(crate) use subqueries::JoinSubqueries;

@@ -35,6 +35,7 @@ mod retry;
 mod row_set;
 mod schema;
 mod storage;
+mod stored_form;
 mod table;
 mod transform;
 mod transform_array;
@@ -87,6 +88,7 @@ pub use storage::{
     StoredKind, Upload, absolute_location, delete_with_checksum, file_name, hadoop_checksum,
     is_remote, lies_within, local_path,
 };
+pub use stored_form::{PADDED_KEY, StoredForm, pad, paddings};
 pub use table::{
     AsOf, Attempt, DeleteTally, History, RowLineage, ScanPlan, Snapshot, Table, TableInfo,
     Transaction,

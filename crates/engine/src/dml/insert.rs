@@ -8,13 +8,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator, binary_expr, lit};
 use itertools::Itertools;
 use rowmark_spark::{StructMatch, from_datafusion};
 use rowmark_sql::{Insert, InsertColumns, Name, ast};
-use rowmark_table::{Error, Operation, Result, Transform, WriteMode};
+use rowmark_table::{Error, Operation, Result, StoredForm, Transform, WriteMode};
 
 use super::assignments::{column_index, is_default_keyword};
 use super::delete::kill_rows;
 use super::plan::{Shape, Step, WritePlan};
 use super::row::{Cell, Row, row_of};
-use super::row_rules::empty_as_null;
 use super::target::{Target, columns_of};
 use crate::run::Run;
 
@@ -146,6 +145,7 @@ async fn partition_values(
     partition: &[(Name, Option<ast::Expr>)],
 ) -> Result<Vec<Option<Expr>>> {
     let (planner, no_columns) = (run.planner(), DFSchema::empty());
+    let form = StoredForm::of(target.info(), &target.rules);
     let mut values = vec![None; target.fields().len()];
     for (name, value) in partition {
         let index = column_index(target, name, run.settings.semantics.case)?;
@@ -164,8 +164,9 @@ async fn partition_values(
         let value =
             planner.cast(planner.expr(value, &no_columns).await?, &no_columns, &field.data_type)?;
         let value = match value.as_literal() {
-            Some(constant) if target.rules.empty_is_null.contains(&field.id) => {
-                let stored = empty_as_null(&constant.to_array().map_err(from_datafusion)?)?;
+            Some(constant) if !form.is_plain() => {
+                let stored =
+                    form.apply(&field.name, &constant.to_array().map_err(from_datafusion)?)?;
                 lit(ScalarValue::try_from_array(&stored, 0).map_err(from_datafusion)?)
             }
             _ => value,

@@ -4,16 +4,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray, make_comparator,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, make_comparator};
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{SortOptions, is_null, nullif};
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use arrow::compute::{SortOptions, is_null};
+use arrow::datatypes::{Int64Type, SchemaRef};
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rowmark_spark::pad;
-use rowmark_table::{Error, Field, Formula, Identity, Result, TableInfo, WriteRules, values_of};
+use rowmark_table::{
+    Error, Field, Formula, Identity, Result, StoredForm, TableInfo, WriteRules, values_of,
+};
 
 use super::stored_sql::{RowFunction, RowScope};
 use crate::arrays::batch_of;
@@ -25,9 +24,7 @@ pub(super) struct RowRules {
     columns: SchemaRef,
     /// By column index. The order is that of the columns' flags in a [`Row`](super::row::Row).
     computed: Vec<(usize, Computed)>,
-    empty_is_null: Vec<usize>,
-    /// The `char(n)` columns, with their lengths.
-    padded: Vec<(usize, usize)>,
+    form: StoredForm,
     constraints: Vec<RowFunction>,
 }
 
@@ -51,14 +48,8 @@ impl RowRules {
         rules: &WriteRules,
     ) -> Result<Option<Self>> {
         let fields = &info.schema.fields;
-        let empty_is_null =
-            fields.iter().positions(|field| rules.empty_is_null.contains(&field.id)).collect_vec();
-        let length = |(index, field): (usize, &Field)| Some((index, *info.padded.get(&field.id)?));
-        let padded = fields.iter().enumerate().filter_map(length).collect_vec();
-        if empty_is_null.is_empty()
-            && padded.is_empty()
-            && rules.constraints.is_empty()
-            && !fields.iter().any(Field::is_computed)
+        let form = StoredForm::of(info, rules);
+        if form.is_plain() && rules.constraints.is_empty() && !fields.iter().any(Field::is_computed)
         {
             return Ok(None);
         }
@@ -83,14 +74,7 @@ impl RowRules {
             constraints.push(scope.constraint(constraint).await?);
         }
         let definition = (info.clone(), rules.clone());
-        Ok(Some(Self {
-            definition,
-            columns: scope.columns,
-            computed,
-            empty_is_null,
-            padded,
-            constraints,
-        }))
+        Ok(Some(Self { definition, columns: scope.columns, computed, form, constraints }))
     }
 
     /// Takes the columns of a [`Row`](super::row::Row) and any after them. Gives the table's
@@ -99,15 +83,9 @@ impl RowRules {
         let (values, rest) = columns.split_at(self.columns.fields().len());
         let (flags, rest) = rest.split_at(self.computed.len());
         let computed = || self.computed.iter().zip(flags.iter().map(|flag| flag.as_boolean()));
-        let mut values = values.to_vec();
-        for (index, length) in &self.padded {
-            let texts = values[*index].as_string_view().iter();
-            let padded: StringViewArray = texts.map(|text| Some(pad(text?, *length))).collect();
-            values[*index] = Arc::new(padded);
-        }
-        for index in &self.empty_is_null {
-            values[*index] = empty_as_null(&values[*index])?;
-        }
+        let stored = |index, values: &_| self.form.apply(self.name_of(index), values);
+        let mut values: Vec<_> =
+            values.iter().enumerate().map(|(index, it)| stored(index, it)).try_collect()?;
         for ((index, column), is_given) in computed() {
             if let Computed::Identity(counter) = column {
                 values[*index] = counter.fill(&values[*index], is_given)?;
@@ -117,10 +95,7 @@ impl RowRules {
         let given = batch_of(&self.columns, values.clone(), rows)?;
         for ((index, column), is_given) in computed() {
             let Computed::Generated(generator) = column else { continue };
-            let mut generated = generator.evaluate(&given)?;
-            if self.empty_is_null.contains(index) {
-                generated = empty_as_null(&generated)?;
-            }
+            let generated = stored(*index, &generator.evaluate(&given)?)?;
             if let Some(row) = first_difference(&values[*index], &generated, is_given)? {
                 return Err(generator.violation(&given, row, Some(*index)));
             }
@@ -133,6 +108,10 @@ impl RowRules {
         let complete = batch_of(&self.columns, values, rows)?;
         self.constraints.iter().try_for_each(|constraint| constraint.check(&complete))?;
         Ok([complete.columns(), rest].concat())
+    }
+
+    fn name_of(&self, index: usize) -> &str {
+        &self.definition.0.schema.fields[index].name
     }
 
     pub(super) fn has_counter(&self) -> bool {
@@ -223,15 +202,6 @@ impl Counter {
         let taken = ((i128::from(last) - start) * step.signum()).checked_div_euclid(step.abs())?;
         i64::try_from(start + (taken + 1).max(0) * step).ok()
     }
-}
-
-pub(super) fn empty_as_null(values: &ArrayRef) -> Result<ArrayRef> {
-    let is_empty = match values.data_type() {
-        DataType::Utf8View => BooleanArray::from_unary(values.as_string_view(), str::is_empty),
-        DataType::Binary => BooleanArray::from_unary(values.as_binary::<i32>(), <[u8]>::is_empty),
-        _ => return Ok(values.clone()),
-    };
-    Ok(nullif(values, &is_empty)?)
 }
 
 /// The first row that `is_given` a value other than the generated one.

@@ -14,7 +14,7 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use rowmark_spark::{Relation, from_datafusion};
 use rowmark_sql::ast;
-use rowmark_table::{Error, Field, Filter, Result, Type, Value, array_of, values_of};
+use rowmark_table::{Error, Field, Filter, Result, Type, Value, array_of, paddings, values_of};
 
 use super::{Probe, Test, Tuple};
 use crate::engine::cancellable;
@@ -66,7 +66,8 @@ impl Search {
         for (index, test) in tests.iter().enumerate() {
             match test {
                 Test::Keys(keys) => {
-                    search.add_keys(index, &keys.columns, keys.tuples.iter().cloned())?
+                    let forms = |key: &Tuple| paddings(key.clone(), &keys.columns, &info.padded);
+                    search.add_keys(index, &keys.columns, keys.tuples.iter().flat_map(forms))?
                 }
                 Test::Condition { expr, former_names } => {
                     let condition = search.condition(probe, expr, former_names).await?;
@@ -211,7 +212,12 @@ impl Search {
             return Err(Error::invalid("the table no longer has a column of the key"));
         }
         let keys = self.keys.entry(columns.to_vec()).or_default();
-        tuples.for_each(|tuple| keys.entry(tuple).or_default().push(test));
+        for tuple in tuples {
+            let tests = keys.entry(tuple).or_default();
+            if tests.last() != Some(&test) {
+                tests.push(test);
+            }
+        }
         Ok(())
     }
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{self, DataType, Schema, SchemaRef};
-use rowmark_spark::PADDED_KEY;
-use rowmark_table::{ArrowFlavor, Field, NameCase, TableInfo};
+use rowmark_table::{ArrowFlavor, Field, NameCase, PADDED_KEY, TableInfo};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Column {

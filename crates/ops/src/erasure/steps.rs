@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rowmark_engine::{Chore, Rewrite, Rewritten, Tuple, Upkeep};
 use rowmark_table::{
     ArrowFlavor, Change, Digest, Field, Filter, LiveFile, Operation, Proposal, Reads, Repack,
-    Result, RowKeys, RowSet, UTC, array_of,
+    Result, RowKeys, RowSet, StoredForm, UTC, array_of,
 };
 
 use super::journal::Journal;
@@ -57,7 +57,8 @@ impl Chore for Hide<'_> {
         if !self.keys.is_empty() {
             let info = upkeep.snapshot().info();
             let ledger = Ledger::read(&self.journal.own, info).await?;
-            let hashes = self.hashes(&ledger.key(info).unwrap_or_default())?;
+            let form = StoredForm::of(info, upkeep.rules());
+            let hashes = self.hashes(&ledger.key(info).unwrap_or_default(), &form)?;
             let mut is_new = vec![true; hashes.len()];
             ledger
                 .find(&hashes, |index, entry| is_new[index] &= !matches!(entry, Entry::Erased))
@@ -76,12 +77,13 @@ impl Chore for Hide<'_> {
 
 impl Hide<'_> {
     /// Sorted and distinct.
-    fn hashes(&self, key: &[&Field]) -> Result<Vec<Digest>> {
+    fn hashes(&self, key: &[&Field], form: &StoredForm) -> Result<Vec<Digest>> {
         let keys = self.keys.iter().filter(|values| values.len() == key.len()).collect_vec();
         let column = |(index, field): (usize, &&Field)| {
             let data_type =
                 ArrowFlavor::Query { time_zone: UTC.into() }.data_type(&field.data_type);
-            array_of(&keys.iter().map(|values| values[index].as_ref()).collect_vec(), &data_type)
+            let values = keys.iter().map(|values| values[index].as_ref()).collect_vec();
+            form.apply(&field.name, &array_of(&values, &data_type)?)
         };
         let columns: Vec<ArrayRef> = key.iter().enumerate().map(column).try_collect()?;
         let hashes =

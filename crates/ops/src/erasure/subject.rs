@@ -10,7 +10,7 @@ use rowmark_sql::{
     depends_on_more_than_the_row, literals_in, names_in, parse_expression, without_literals,
 };
 use rowmark_table::{
-    Error, Filter, NameCase, Result, Secret, Snapshot, TableInfo, Value, values_of,
+    Error, Filter, NameCase, Result, Secret, Snapshot, TableInfo, Value, paddings, values_of,
 };
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,8 @@ pub(super) struct Case {
     pub columns: Vec<i32>,
     /// The values that make a row the subject's by themselves, each with the id of its column.
     pub values: Vec<(i32, Value)>,
+    /// The table's `char(n)` columns.
+    pub padded: BTreeMap<i32, usize>,
 }
 
 impl Subject {
@@ -68,7 +70,8 @@ impl Subject {
                 let known =
                     table.schema.fields.iter().map(|it| it.clone().with_required(false)).collect();
                 let intake = Intake { files, options: options.clone(), known, ..Intake::default() };
-                of_keys(path, &intake, table, engine, context).await?
+                of_keys(options.get("origin").unwrap_or(path), &intake, table, engine, context)
+                    .await?
             }
         };
         let (time_zone, is_case_sensitive) =
@@ -162,12 +165,14 @@ impl Case {
         let (test, columns) = (subject.test(table)?, subject.ids(table)?);
         let values = match (&subject.rows, &columns[..]) {
             (Rows::Keys(keys), [id]) => {
-                keys.iter().flatten().flatten().map(|value| (*id, value.clone())).collect()
+                let forms =
+                    keys.iter().flat_map(|key| paddings(key.clone(), &columns, &table.padded));
+                forms.flatten().flatten().map(|value| (*id, value)).collect()
             }
             (Rows::Keys(_), _) => Vec::new(),
             (Rows::Where(_), _) => sufficient_values(&filter),
         };
-        Ok(Self { request, test, filter, columns, values })
+        Ok(Self { request, test, filter, columns, values, padded: table.padded.clone() })
     }
 
     /// One that no row meets, so that it has only the files which its journal names.
@@ -176,7 +181,14 @@ impl Case {
             expr: Box::new(parse_expression("false")?),
             former_names: Vec::new(),
         };
-        Ok(Self { request, test, filter: Filter::False, columns: Vec::new(), values: Vec::new() })
+        Ok(Self {
+            request,
+            test,
+            filter: Filter::False,
+            columns: Vec::new(),
+            values: Vec::new(),
+            padded: BTreeMap::new(),
+        })
     }
 }
 

@@ -92,6 +92,7 @@ impl Batch {
         while let Some(mut portion) = portions.try_next().await? {
             files +=
                 u32::from(!Arc::ptr_eq(&std::mem::replace(&mut file, portion.file.clone()), &file));
+            portion.rows = columns.as_stored(&portion.rows)?;
             let kinds = reject_unusable(&mut portion, columns)?;
             portion.bad.iter().try_for_each(|row| rejects.add(row))?;
             batch.add(&portion, &kinds, files, columns, secret)?;

@@ -1,10 +1,13 @@
 //! Which column of the events is what, and the statement that follows from that.
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::FieldRef;
 use itertools::Itertools;
 use rowmark_engine::{Envelope, InputFormat, Taken};
 use rowmark_sql::{Dml, Statement};
-use rowmark_table::{Error, Field, Formula, NameCase, Result, TableInfo, Type, quote_name};
+use rowmark_table::{
+    Error, Field, Formula, NameCase, Result, StoredForm, TableInfo, Type, quote_name,
+};
 
 use super::batch::Batch;
 use super::{Application, NewColumns};
@@ -25,6 +28,7 @@ pub(super) struct Roles {
 /// Columns of the events go by their indexes.
 pub(super) struct Columns {
     pub roles: Roles,
+    form: StoredForm,
     /// Those that go into the table, and their arrow fields.
     pub stored: Vec<(usize, Field, FieldRef)>,
     pub key: Vec<usize>,
@@ -60,7 +64,9 @@ impl Roles {
                     "{} has no column `{last}` to keep the sequence in",
                     table.name
                 ))
-                .with_hint("--add-columns adds it")
+                .with_hint(
+                    "--add-columns adds it; in SQL and Python, `new_columns` is 'add' for that",
+                )
                 .suggesting(last, schema.fields.iter().map(|it| it.name.as_str())));
             }
         };
@@ -101,6 +107,7 @@ impl Roles {
 impl Columns {
     pub fn of(
         roles: Roles,
+        form: StoredForm,
         taken: &Taken,
         table: &TableInfo,
         application: &Application,
@@ -157,7 +164,7 @@ impl Columns {
                 }
                 (None, NewColumns::Refuse) => {
                     return Err(Error::invalid(format!("the events have a column `{}`, which {} lacks", field.name, table.name))
-                        .with_hint("give --add-columns or --skip-columns, or --op-column if it holds the operation"));
+                        .with_hint("give --add-columns or --skip-columns (`new_columns` in SQL and Python), or --op-column if it holds the operation"));
                 }
             }
         }
@@ -177,6 +184,7 @@ impl Columns {
             has_sequence: own.iter().any(|it| it.name == roles.sequence),
             has_header: !taken.headers.is_empty(),
             roles,
+            form,
             stored,
             key,
             sequence,
@@ -189,6 +197,18 @@ impl Columns {
             )),
             _ => Ok(columns),
         }
+    }
+
+    /// `events` with their values as the table would store them.
+    pub fn as_stored(&self, events: &RecordBatch) -> Result<RecordBatch> {
+        if self.form.is_plain() || self.stored.is_empty() {
+            return Ok(events.clone());
+        }
+        let mut columns = events.columns().to_vec();
+        for (index, field, _) in &self.stored {
+            columns[*index] = self.form.apply(&field.name, &columns[*index])?;
+        }
+        Ok(RecordBatch::try_new(events.schema(), columns)?)
     }
 
     pub fn sequence_field(&self) -> Option<&Field> {
@@ -217,7 +237,12 @@ impl Columns {
         let (source, is_delete, sequence) =
             (quote_name(SOURCE), quote_name(IS_DELETE), quote_name(&sequence.name));
         let on = self.roles.key.iter().zip(&batch.has_null_key).map(|(field, has_null)| {
-            format!("t.{0} {1} s.{0}", quote_name(&field.name), if *has_null { "<=>" } else { "=" })
+            let (name, is) = (quote_name(&field.name), if *has_null { "<=>" } else { "=" });
+            match self.form.is_padded(&field.name) {
+                // Not every writer has padded its rows.
+                true => format!("rtrim(t.{name}) {is} rtrim(s.{name})"),
+                false => format!("t.{name} {is} s.{name}"),
+            }
         });
         let fields = || self.stored.iter().map(|(_, field, _)| field);
         let updated = fields().filter(|it| !matches!(it.formula, Some(Formula::Identity(_))));

@@ -8,4 +8,5 @@ mod paths;
 mod protocol;
 mod spark_habits;
 mod statistics;
+mod stored_keys;
 mod vectors;

@@ -4,13 +4,13 @@
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result, ScalarValue};
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, lit};
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, binary_expr, lit};
 use datafusion::optimizer::AnalyzerRule;
-
-/// The key under which the Arrow field of such a column has its length.
-pub const PADDED_KEY: &str = "rowmark:padded";
+use itertools::Itertools;
+use rowmark_table::{PADDED_KEY, pad};
 
 #[derive(Debug)]
 pub(crate) struct PadLiterals;
@@ -38,30 +38,39 @@ impl AnalyzerRule for PadLiterals {
     }
 }
 
-/// `text` at `length` characters, unless that would cut off more than spaces.
-pub fn pad(text: &str, length: usize) -> String {
-    let text = text.trim_end_matches(' ');
-    text.chars().chain(std::iter::repeat(' ')).take(length.max(text.chars().count())).collect()
-}
-
-pub(super) fn pad_literals(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    let pad_beside = |column: &Expr, literal: &mut Expr| {
+pub(crate) fn pad_literals(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    // Writers other than Spark do not pad, so equality also goes by the literal without spaces.
+    let forms = |column: &Expr, literal: &Expr| {
         let field = schema.qualified_field_from_column(column.try_as_col()?).ok()?.1;
         let length = field.metadata().get(PADDED_KEY)?.parse().ok()?;
         let ScalarValue::Utf8View(Some(text)) = literal.as_literal()? else { return None };
-        *literal = lit(ScalarValue::Utf8View(Some(pad(text, length))));
-        Some(())
+        Some([length, 0].map(|length| lit(ScalarValue::Utf8View(Some(pad(text, length))))))
     };
-    expr.transform_up(|mut part| {
-        let changed = match &mut part {
+    let comparison = |column: &Expr, op: Operator, literal: &Expr| {
+        let [padded, bare] = forms(column, literal)?.map(|it| binary_expr(column.clone(), op, it));
+        Some(match op {
+            _ if padded == bare => padded,
+            Operator::Eq | Operator::IsNotDistinctFrom => padded.or(bare),
+            Operator::NotEq | Operator::IsDistinctFrom => padded.and(bare),
+            _ => padded,
+        })
+    };
+    expr.transform_up(|part| {
+        let padded = match &part {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if op.negate().is_some() => {
-                usize::from(pad_beside(left, right).or_else(|| pad_beside(right, left)).is_some())
+                let mirrored = if op == &Operator::IsDistinctFrom { Some(*op) } else { op.swap() };
+                comparison(left, *op, right).or_else(|| comparison(right, mirrored?, left))
             }
-            Expr::InList(test) => {
-                test.list.iter_mut().filter_map(|item| pad_beside(&test.expr, item)).count()
+            Expr::InList(InList { expr, list, negated })
+                if list.iter().any(|item| forms(expr, item).is_some()) =>
+            {
+                let items = list.iter().flat_map(|item| {
+                    forms(expr, item).map_or_else(|| vec![item.clone()], Vec::from)
+                });
+                Some(expr.clone().in_list(items.unique().collect(), *negated))
             }
-            _ => 0,
+            _ => None,
         };
-        Ok(Transformed::new_transformed(part, changed > 0))
+        Ok(padded.map_or(Transformed::no(part), Transformed::yes))
     })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use itertools::Itertools;
 use rowmark_engine::{Hit, Keys, Probe, Test, Tuple};
-use rowmark_table::{ErrorKind, LiveFile, Result, RowSet, Snapshot, Start};
+use rowmark_table::{ErrorKind, LiveFile, Result, RowSet, Snapshot, Start, paddings};
 
 use super::files::Files;
 use super::{Kind, Purpose, Surveyor};
@@ -64,7 +64,11 @@ impl Surveyor<'_> {
     pub fn unmatched_keys(&self, case: usize) -> usize {
         let Test::Keys(keys) = &self.cases[case].test else { return 0 };
         let found = self.identities.sets.get(&keys.columns).map(|identity| &identity.values);
-        keys.tuples.iter().filter(|key| found.is_none_or(|found| !found.contains_key(*key))).count()
+        let is_found = |key: &Tuple| {
+            let forms = paddings(key.clone(), &keys.columns, &self.cases[case].padded);
+            found.is_some_and(|found| forms.iter().any(|form| found.contains_key(form)))
+        };
+        keys.tuples.iter().filter(|key| !is_found(key)).count()
     }
 
     pub(super) async fn choose_identities(
