@@ -41,11 +41,21 @@ def _compared(run: Run, table: str, view: str, name: str) -> tuple[str, str]:
             raise InvalidInputError(f"the key {row} does not fit the table's type, {wanted}")
     if ours.is_padded[0]:
         return f"rtrim(t.{key})", f"rtrim({value})"
+    if wanted == "string" and _is_uuid(run, table, key):
+        odd = run(f"SELECT {key} FROM {view} s WHERE length({value}) <> 36 LIMIT 1")
+        for row in odd.to_pylist():
+            raise InvalidInputError(f"the key {row} is not a UUID as text, with its four hyphens")
+        return f"t.{key}", f"lower({value})"
     if wanted in ("string", "binary"):
         has_empty = run(f"SELECT 1 FROM {view} s WHERE length({value}) = 0 LIMIT 1").to_pylist()
         if has_empty and _stores_empty_as_null(run, table, spelling):
             value = f"if(length({value}) = 0, NULL, {value})"
     return f"t.{key}", value
+
+
+def _is_uuid(run: Run, table: str, key: str) -> bool:
+    facts = run(f"DESCRIBE {table} {key}").to_pylist()
+    return {"info_name": "data_type", "info_value": "uuid"} in facts
 
 
 def _stores_empty_as_null(run: Run, table: str, column: str) -> bool:

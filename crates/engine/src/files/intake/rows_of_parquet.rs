@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, new_null_array};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use arrow::util::display::array_value_to_string;
@@ -13,6 +13,7 @@ use itertools::Itertools;
 use rowmark_spark::{StructMatch, from_datafusion, try_convert};
 use rowmark_sql::Name;
 use rowmark_table::{Error, Field, Result, Type};
+use uuid::Uuid;
 
 use crate::arrays::batch_of;
 use crate::files::decoding::TextFile;
@@ -26,7 +27,7 @@ use crate::spill::{in_our_terms, lazily};
 pub(super) struct ParquetRows {
     pub file: Arc<str>,
     pub fields: Vec<Field>,
-    /// Numbers and times are still of the file's types. The last column is the row's position.
+    /// Numbers, times and UUIDs are still of the file's types. The last column is the row's position.
     rows: LogicalPlan,
 }
 
@@ -59,7 +60,7 @@ impl ParquetRows {
             let value = value.map_err(|error| error.context(&file.name))?;
             let may_misfit = is_number(&field.data_type)
                 || is_date(&field.data_type)
-                || field.data_type == Type::Boolean;
+                || matches!(field.data_type, Type::Boolean | Type::Uuid);
             columns.push(if may_misfit { column.clone() } else { value });
             fields.push(field);
         }
@@ -96,7 +97,10 @@ impl ParquetRows {
                     columns.push(new_null_array(field.data_type(), batch.num_rows()));
                     continue;
                 };
-                let (values, misfits) = convert(batch.column(place), field.data_type(), *is_exact)?;
+                let (values, misfits) = match self.fields[place].data_type {
+                    Type::Uuid => uuids(batch.column(place))?,
+                    _ => convert(batch.column(place), field.data_type(), *is_exact)?,
+                };
                 let fault = |row| {
                     format!(
                         "'{}' is no value of the type {}",
@@ -138,11 +142,32 @@ fn convert(values: &ArrayRef, to: &DataType, is_exact: bool) -> Result<(ArrayRef
         _ if is_exact && from.is_primitive() => {
             distinct(values, &try_convert(&converted, from)?)?.values().set_indices().collect()
         }
-        _ => (0..values.len())
-            .filter(|row| values.is_valid(*row) && converted.is_null(*row))
-            .collect(),
+        _ => lost(values, &converted),
     };
     Ok((converted, misfits))
+}
+
+/// The same for UUIDs, as text in any spelling or as 16 bytes.
+fn uuids(values: &ArrayRef) -> Result<(ArrayRef, Vec<usize>)> {
+    let spelt = |uuid: Option<Uuid>| uuid.map(|it| it.to_string());
+    let texts: StringViewArray = match values.as_binary_opt::<i32>() {
+        Some(all) => {
+            let read = |it| Uuid::from_slice(it).or_else(|_| Uuid::try_parse_ascii(it)).ok();
+            all.iter().map(|it| spelt(read(it?))).collect()
+        }
+        None => {
+            let all = try_convert(values, &DataType::Utf8View)?;
+            all.as_string_view().iter().map(|it| spelt(Uuid::try_parse(it?.trim()).ok())).collect()
+        }
+    };
+    let misfits = lost(values, &texts);
+    Ok((Arc::new(texts), misfits))
+}
+
+fn lost(values: &dyn Array, converted: &dyn Array) -> Vec<usize> {
+    let nulls = values.logical_nulls();
+    let had_value = |row| nulls.as_ref().is_none_or(|it| it.is_valid(row));
+    (0..values.len()).filter(|row| had_value(*row) && converted.is_null(*row)).collect()
 }
 
 fn text(values: &ArrayRef, row: usize) -> String {
