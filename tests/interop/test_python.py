@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 import nbclient
 import nbformat
@@ -82,11 +83,37 @@ def test_an_upsert_finds_a_key_that_delta_stores_in_another_form(delta):
         table.upsert(pa.table({"code": ["x", "x "]}), "code")
 
 
+@pytest.mark.parametrize("spelt", [lambda it: str(it).upper(), lambda it: it], ids=["text", "uuid"])
+def test_a_uuid_key_finds_its_row_in_any_spelling(con, spelt):
+    deleted, erased, kept = (UUID(f"{digit}bcdef00" * 4) for digit in "123")
+    con.sql("CREATE TABLE t (id UUID, seq INT)")
+    table = con.table("t")
+
+    def events(seq, op, *ids):
+        return pa.Table.from_pylist([{"id": spelt(it), "seq": seq, "op": op} for it in ids])
+
+    table.apply(events(1, "I", deleted, erased, kept), "id", "seq", op_column="op")
+    table.apply(events(3, "D", deleted), "id", "seq", op_column="op")
+    table.erase(keys=events(0, "", erased).select(["id"]), now=True, **WHY)
+    with pytest.warns(rowmark.RowmarkWarning, match="1 erased keys"):
+        table.apply(events(2, "U", deleted, erased, kept), "id", "seq", op_column="op")
+    assert rows(table) == [(str(kept), 2)]
+
+    table.upsert(pa.table({"id": [str(kept).upper()], "seq": [4]}), "id")
+    with pytest.raises(rowmark.InvalidInputError, match="four hyphens"):
+        table.upsert(pa.table({"id": [kept.hex]}), "id")
+    with pytest.raises(rowmark.InvalidInputError, match="'12' is no value of the type uuid"):
+        table.apply(pa.table({"id": ["12"], "seq": [5]}), "id", "seq")
+    assert rows(table) == [(str(kept), 4)]
+
+
 def test_an_error_names_no_temporary_file(table):
     with pytest.raises(rowmark.InvalidInputError, match=r"^<events> has no sequence"):
         table.apply(pa.table({"id": [1]}), "id", "seq")
     with pytest.raises(rowmark.InvalidInputError, match=r"^the key list <keys> has a column"):
         table.erase(keys={"ident": 1}, **WHY)
+    with pytest.raises(rowmark.CheckFailedError, match="none of the keys in <keys> matches"):
+        table.erase(keys={"id": 99}, **WHY)
 
 
 def test_a_frame_of_events_is_applied_in_the_order_of_its_sequence(table):

@@ -49,6 +49,12 @@ def apply(folder, table, events, batch):
     return f"CALL system.apply('shop.{table}', '{file}', 'id', 'seq', 'op', batch_id => '{batch}')"
 
 
+def key_list(folder):
+    file = folder / "keys.csv"
+    file.write_text("id\n20\n21\n")
+    return file
+
+
 def answers(script):
     return script.run(*(query.format(table) for table in TABLES for query in QUERIES))
 
@@ -67,6 +73,7 @@ def record(folder, archive):
         script.run(
             apply(folder, table, ["1,renamed,5,U", "2,,5,D"], "second"),
             f"CALL system.erase('shop.{table}', 'id = 4', {WHY})",
+            f"CALL system.erase('shop.{table}', keys => '{key_list(folder)}', {WHY})",
             f"CALL system.health('shop.{table}', probe => true)",
         )
     with ZipFile(archive, "x", ZIP_DEFLATED) as zipped:
@@ -121,6 +128,7 @@ def test_a_release_opens_whole_and_goes_on(tmp_path, archive):
         rows = script.rows(f"SELECT id, name FROM shop.{table} WHERE id <= 6 ORDER BY id")
         assert rows == [(1, "renamed"), (5, "person 5"), (6, "new")]
         requests = script.run(f"CALL system.erasures('shop.{table}', complete => true)")[0]
-        assert [it["state"] for it in requests] == ["verified", "verified"]
-        for request, subject in zip(requests, ["id = 3", "id = 4"], strict=True):
-            script.run(f"CALL system.verify('shop.{table}', '{request['request']}', '{subject}')")
+        assert [it["state"] for it in requests] == ["verified"] * 3
+        subjects = ["'id = 3'", "'id = 4'", f"keys => '{key_list(tmp_path)}'"]
+        for request, subject in zip(requests, subjects, strict=True):
+            script.run(f"CALL system.verify('shop.{table}', '{request['request']}', {subject})")

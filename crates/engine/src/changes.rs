@@ -192,7 +192,7 @@ impl Reader {
             |name| commit.metrics.as_ref().and_then(|it| it.get(name)).is_some_and(|it| it == "0");
         let only_updates = commit.operation.as_deref() == Some("UPDATE")
             || is_zero("numTargetRowsInserted") && is_zero("numTargetRowsDeleted");
-        let matched_by = commit.audit.matched_by(&info.schema);
+        let matched_by = commit.audit.matched_by(info);
         let declared = info.identifiers.iter().map(|id| fields.iter().position(|it| it.id == *id));
         match &info.row_lineage {
             _ if self.changelog.as_ref().is_some_and(|it| !it.pairs_updates) => Pairing::None,

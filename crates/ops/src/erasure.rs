@@ -6,6 +6,7 @@
 
 mod completion;
 mod journal;
+mod key_list;
 mod needles;
 mod report;
 mod steps;

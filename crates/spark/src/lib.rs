@@ -29,6 +29,6 @@ pub use error::{from_datafusion, to_datafusion};
 pub use functions::{function_names, is_restarting, restarting};
 pub use planner::{Planner, Relation, Relations, StructMatch};
 pub use portable::PortableKernel;
-pub use rules::evaluator;
+pub use rules::{evaluator, right_trimmed};
 pub use session::{Semantics, session_state};
 pub use types::name as type_name;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub use archive::AuditRecord;
 
-use crate::{Change, Error, NameCase, Operation, Properties, Result, Schema, TableInfo};
+use crate::{Change, Error, NameCase, Operation, Properties, Result, TableInfo};
 
 /// Before the name of each fact, in a commit and in a setting.
 const PREFIX: &str = "rowmark.audit.";
@@ -42,7 +42,7 @@ impl Audit {
     pub const STATEMENT: &str = "statement";
     /// The ids of the erasures that the commit serves, with commas between them.
     pub const ERASURE: &str = "erasure";
-    /// A JSON array of the columns by which a `MERGE` matched the rows that it updated.
+    /// As JSON, the name and id of each column by which a `MERGE` matched the rows that it updated.
     pub const MATCHED_BY: &str = "matched_by";
     /// The [`HashList`](crate::HashList) of the keys that changed, as JSON.
     pub const KEY_HASHES: &str = "key_hashes";
@@ -98,10 +98,11 @@ impl Audit {
         key.map(Some).map_err(|it| it.context(format!("the table property {}", Self::KEY_COLUMNS)))
     }
 
-    /// The indexes of the columns of [`MATCHED_BY`](Self::MATCHED_BY), if `schema` has them all.
-    pub fn matched_by(&self, schema: &Schema) -> Option<Vec<usize>> {
-        let names: Vec<String> = serde_json::from_str(self.get(Self::MATCHED_BY)?).ok()?;
-        schema.key_columns(&names, NameCase::Exact).ok()
+    /// The indexes of the columns of [`MATCHED_BY`](Self::MATCHED_BY), if `table` still has them all.
+    pub fn matched_by(&self, table: &TableInfo) -> Option<Vec<usize>> {
+        let columns: Vec<(String, i32)> = serde_json::from_str(self.get(Self::MATCHED_BY)?).ok()?;
+        let now = columns.iter().map(|(name, id)| Some(&table.former_column(name, *id)?.name));
+        table.schema.key_columns(&now.collect::<Option<Vec<_>>>()?, NameCase::Exact).ok()
     }
 
     /// Whether the commit is worth a copy at once: another engine's expiry would lose something

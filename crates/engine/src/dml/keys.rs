@@ -8,9 +8,10 @@ use datafusion::logical_expr::{
     BinaryExpr, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, in_subquery,
 };
 use datafusion::physical_plan::execute_stream;
-use rowmark_spark::from_datafusion;
+use itertools::Itertools;
+use rowmark_spark::{from_datafusion, right_trimmed};
 use rowmark_sql::{Name, ast};
-use rowmark_table::Result;
+use rowmark_table::{Field, Result};
 
 use super::buffered::Buffered;
 use super::plan::filtered;
@@ -118,19 +119,25 @@ pub(super) async fn match_filter(
     Ok(conjunction(filters))
 }
 
-/// The names of the target's columns that `on` wants to be equal to something that varies.
-pub(super) fn equated_columns(rows: &TargetRows, on: &Expr) -> Vec<String> {
+/// The name and id of each column of the target that `on` wants to equal something that varies.
+pub(super) fn equated_columns(rows: &TargetRows, on: &Expr) -> Vec<(String, i32)> {
+    let column_of = |side: &Expr| {
+        let padded = || rows.column_behind(right_trimmed(side)?);
+        let is_padded =
+            |(_, field): &(_, &Field)| rows.target.info().padded.contains_key(&field.id);
+        rows.column_behind(side).or_else(|| padded().filter(is_padded))
+    };
     let equated = split_conjunction(on).into_iter().filter_map(|conjunct| match conjunct {
         Expr::BinaryExpr(BinaryExpr {
             left,
             op: Operator::Eq | Operator::IsNotDistinctFrom,
             right,
         }) if left.any_column_refs() && right.any_column_refs() => {
-            rows.column_behind(left).or(rows.column_behind(right))
+            column_of(left).or(column_of(right))
         }
         _ => None,
     });
-    equated.map(|(_, field)| field.name.clone()).collect()
+    equated.map(|(_, field)| (field.name.clone(), field.id)).unique().collect()
 }
 
 fn depends_only_on(key: &Expr, source: &LogicalPlan) -> bool {

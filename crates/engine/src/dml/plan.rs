@@ -31,7 +31,7 @@ pub(crate) struct WritePlan {
     /// The size of a `MERGE`'s source.
     pub(super) source_rows: u64,
     /// The target's columns that a `MERGE` compares with its source's.
-    pub(super) matched_by: Vec<String>,
+    pub(super) matched_by: Vec<(String, i32)>,
     /// If there is one, the steps only find the rows that it changes.
     pub(super) patch: Option<Patch>,
     pub(crate) steps: Vec<Step>,

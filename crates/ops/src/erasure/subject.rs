@@ -1,20 +1,21 @@
 //! Whom a request is about.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use itertools::Itertools;
-use rowmark_engine::{Context, Engine, Intake, Keys, Test, Tuple, input_files};
+use rowmark_engine::{Context, Engine, Intake, Keys, Test, input_files};
 use rowmark_sql::{
     depends_on_more_than_the_row, literals_in, names_in, parse_expression, without_literals,
 };
 use rowmark_table::{
-    Error, Filter, NameCase, Result, Secret, Snapshot, TableInfo, Value, paddings, values_of,
+    Error, ErrorKind, Field, Filter, NameCase, Result, Schema, Secret, Snapshot, TableInfo, Type,
+    Value, paddings,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Request;
+use super::key_list::KeyList;
 
 /// How the user names the rows.
 #[derive(Clone, Debug)]
@@ -22,6 +23,14 @@ pub enum Selection {
     Where(String),
     /// A file whose columns are some of the table's, with the options of its format.
     Keys(String, BTreeMap<String, String>),
+}
+
+impl Selection {
+    /// What messages call the file of keys.
+    pub fn list_name(&self) -> Option<&str> {
+        let Self::Keys(path, options) = self else { return None };
+        Some(options.get("origin").unwrap_or(path))
+    }
 }
 
 /// It is stored only under the secret.
@@ -33,13 +42,15 @@ pub(super) struct Subject {
     rows: Rows,
     time_zone: String,
     is_case_sensitive: bool,
+    /// Whether its condition would select other rows in another time zone.
+    reads_instants: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Rows {
     Where(String),
-    Keys(BTreeSet<Tuple>),
+    Keys(KeyList),
 }
 
 /// A request with its subject, fitted to the table as it is now.
@@ -53,6 +64,8 @@ pub(super) struct Case {
     pub values: Vec<(i32, Value)>,
     /// The table's `char(n)` columns.
     pub padded: BTreeMap<i32, usize>,
+    /// The one that it was fitted to.
+    schema: Option<Arc<Schema>>,
 }
 
 impl Subject {
@@ -70,13 +83,18 @@ impl Subject {
                 let known =
                     table.schema.fields.iter().map(|it| it.clone().with_required(false)).collect();
                 let intake = Intake { files, options: options.clone(), known, ..Intake::default() };
-                of_keys(options.get("origin").unwrap_or(path), &intake, table, engine, context)
-                    .await?
+                let name = selection.list_name().unwrap_or(path);
+                let (columns, list) = KeyList::read(name, &intake, head, engine, context).await?;
+                (columns, Rows::Keys(list))
             }
         };
         let (time_zone, is_case_sensitive) =
             (semantics.time_zone.to_string(), semantics.case == NameCase::Exact);
-        Ok(Self { columns, rows, time_zone, is_case_sensitive })
+        let is_instant = |it: &Field| matches!(it.data_type, Type::Timestamp { zoned: true, .. });
+        let fields = columns.iter().filter_map(|(_, id)| table.schema.field(*id));
+        let reads_instants =
+            matches!(rows, Rows::Where(_)) && fields.flat_map(Field::descendants).any(is_instant);
+        Ok(Self { columns, rows, time_zone, is_case_sensitive, reads_instants })
     }
 
     pub fn semantics(&self) -> (String, bool) {
@@ -86,8 +104,10 @@ impl Subject {
     /// What it looks like without its values.
     pub fn shape(&self) -> String {
         match &self.rows {
-            Rows::Where(sql) => format!("WHERE {}", without_literals(sql).unwrap_or_default()),
-            Rows::Keys(keys) => {
+            Rows::Where(sql) => {
+                format!("WHERE {}{}", without_literals(sql).unwrap_or_default(), self.zone())
+            }
+            Rows::Keys(KeyList { keys, .. }) => {
                 format!("{} keys of {}", keys.len(), self.columns.iter().map(|it| &it.0).join(", "))
             }
         }
@@ -96,13 +116,21 @@ impl Subject {
     /// The same for the same condition, however it is spaced, and for the same keys in any order.
     pub fn digest(&self, secret: &Secret) -> Result<String> {
         let text = match &self.rows {
-            Rows::Where(sql) => parse_expression(sql)?.to_string(),
-            Rows::Keys(keys) => {
+            Rows::Where(sql) => format!("{}{}", parse_expression(sql)?, self.zone()),
+            Rows::Keys(list) => {
                 let names = self.columns.iter().map(|(name, _)| name).collect_vec();
-                serde_json::to_string(&(names, keys)).map_err(Error::internal)?
+                serde_json::to_string(&(names, list.digests(secret)?)).map_err(Error::internal)?
             }
         };
         Ok(format!("{:032x}", secret.hash(text.as_bytes())))
+    }
+
+    fn zone(&self) -> String {
+        if self.reads_instants {
+            format!(" in the time zone {}", self.time_zone)
+        } else {
+            String::new()
+        }
     }
 
     /// All its values, also those that select nothing by themselves.
@@ -117,15 +145,17 @@ impl Subject {
                 .iter()
                 .map(|it| it.trim_matches('%').to_owned())
                 .collect(),
-            Rows::Keys(keys) => keys.iter().flatten().flatten().filter_map(text).collect(),
+            Rows::Keys(list) => list.keys.iter().flatten().flatten().filter_map(text).collect(),
         })
     }
 
     pub fn test(&self, table: &TableInfo) -> Result<Test> {
-        let ids = self.ids(table)?;
+        let fields = self.fields(table)?;
+        let ids = fields.iter().map(|field| field.id).collect_vec();
         Ok(match &self.rows {
-            Rows::Keys(keys) => {
-                Test::Keys(Arc::new(Keys { columns: ids, tuples: keys.iter().cloned().collect() }))
+            Rows::Keys(list) => {
+                let tuples = list.fitted(&fields)?.into_iter().collect();
+                Test::Keys(Arc::new(Keys { columns: ids, tuples }))
             }
             Rows::Where(sql) => {
                 let named = self.columns.iter().map(|(name, _)| name.clone()).zip(ids);
@@ -139,8 +169,8 @@ impl Subject {
         })
     }
 
-    fn ids(&self, table: &TableInfo) -> Result<Vec<i32>> {
-        let id_of = |(name, id): &(String, i32)| {
+    fn fields<'a>(&self, table: &'a TableInfo) -> Result<Vec<&'a Field>> {
+        let field_of = |(name, id): &(String, i32)| {
             let refusal =
                 |what| Err(Error::invalid(format!("the column `{name}` has been {what}")));
             let Some(field) = table.former_column(name, *id) else { return refusal("dropped") };
@@ -149,9 +179,9 @@ impl Subject {
             if is_taken && matches!(self.rows, Rows::Where(_)) {
                 return refusal("renamed, and another has its name now");
             }
-            Ok(field.id)
+            Ok(field)
         };
-        self.columns.iter().map(id_of).collect()
+        self.columns.iter().map(field_of).collect()
     }
 }
 
@@ -162,17 +192,34 @@ impl Case {
         filter: Filter,
         table: &TableInfo,
     ) -> Result<Self> {
-        let (test, columns) = (subject.test(table)?, subject.ids(table)?);
-        let values = match (&subject.rows, &columns[..]) {
-            (Rows::Keys(keys), [id]) => {
+        let (test, padded) = (subject.test(table)?, table.padded.clone());
+        let columns = subject.fields(table)?.iter().map(|field| field.id).collect_vec();
+        let values = match (&test, &columns[..]) {
+            (Test::Keys(list), [id]) => {
                 let forms =
-                    keys.iter().flat_map(|key| paddings(key.clone(), &columns, &table.padded));
+                    list.tuples.iter().flat_map(|it| paddings(it.clone(), &columns, &padded));
                 forms.flatten().flatten().map(|value| (*id, value)).collect()
             }
-            (Rows::Keys(_), _) => Vec::new(),
-            (Rows::Where(_), _) => sufficient_values(&filter),
+            (Test::Keys(_), _) => Vec::new(),
+            (Test::Condition { .. }, _) => sufficient_values(&filter),
         };
-        Ok(Self { request, test, filter, columns, values, padded: table.padded.clone() })
+        let schema = Some(table.schema.clone());
+        Ok(Self { request, test, filter, columns, values, padded, schema })
+    }
+
+    /// In another type, its values would stand for other rows.
+    pub fn check_types(&self, table: &TableInfo) -> Result<()> {
+        let is_changed = |then: &&Field| {
+            let now = table.schema.field(then.id).filter(|it| !it.data_type.is_nested());
+            now.is_some_and(|now| now.data_type != then.data_type)
+        };
+        match self.schema.iter().flat_map(|it| &it.fields).find(is_changed) {
+            Some(Field { name, .. }) => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("the column `{name}` was given another type meanwhile"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// One that no row meets, so that it has only the files which its journal names.
@@ -188,13 +235,18 @@ impl Case {
             columns: Vec::new(),
             values: Vec::new(),
             padded: BTreeMap::new(),
+            schema: None,
         })
     }
 }
 
 fn sufficient_values(filter: &Filter) -> Vec<(i32, Value)> {
     match filter {
-        Filter::In(id, values) => values.iter().map(|value| (*id, value.clone())).collect(),
+        Filter::In(id, values) => {
+            // A float column is compared as a double, so it may hold no such value.
+            let exact = values.iter().filter(|value| !matches!(value, Value::Float(_)));
+            exact.map(|value| (*id, value.clone())).collect()
+        }
         Filter::Or(parts) => parts.iter().flat_map(sufficient_values).collect(),
         Filter::And(parts) if parts.len() == 1 => sufficient_values(&parts[0]),
         _ => Vec::new(),
@@ -229,61 +281,4 @@ fn of_condition(
         ));
     }
     Ok((columns, Rows::Where(sql.to_owned())))
-}
-
-async fn of_keys(
-    path: &str,
-    intake: &Intake,
-    table: &TableInfo,
-    engine: &Engine,
-    context: &Context,
-) -> Result<(Vec<(String, i32)>, Rows)> {
-    let mut taken = engine.take_in(intake, context).await?;
-    let (own, names) =
-        (&table.schema.fields, taken.fields.iter().map(|field| &field.name).collect_vec());
-    if let Some(name) = names.iter().find(|name| own.iter().all(|it| it.name != ***name)) {
-        return Err(Error::invalid(format!(
-            "the key list {path} has a column `{name}`, which {} lacks",
-            table.name
-        ))
-        .with_hint("its first line has to name the columns that identify a subject, and no others")
-        .suggesting(name, own.iter().map(|it| it.name.as_str())));
-    }
-    let empty = || Error::invalid(format!("the key list {path} has no keys"));
-    if names.is_empty() {
-        return Err(empty());
-    }
-    // In the table's order, so that the list's own makes no difference.
-    let order = table
-        .schema
-        .key_columns(&names, NameCase::Exact)?
-        .into_iter()
-        .zip(0..)
-        .sorted()
-        .collect_vec();
-    let mut keys = BTreeSet::new();
-    while let Some(portion) = taken.portions.try_next().await? {
-        let (file, lines) = (portion.file.clone(), portion.lines.clone());
-        let rows = portion.good_rows()?;
-        let columns: Vec<_> =
-            order.iter().map(|(_, index)| values_of(rows.column(*index))).try_collect()?;
-        for (row, line) in lines.iter().enumerate() {
-            let key = columns.iter().map(|column| column[row].clone()).collect_vec();
-            // It would stand for everybody who has no value there.
-            if let Some(missing) = key.iter().position(Option::is_none) {
-                let column = &own[order[missing].0].name;
-                return Err(Error::invalid(format!(
-                    "line {line} of {file}, column `{column}`: the key has no value"
-                )));
-            }
-            keys.insert(key);
-        }
-    }
-    if keys.is_empty() {
-        return Err(empty());
-    }
-    Ok((
-        order.iter().map(|(index, _)| (own[*index].name.clone(), own[*index].id)).collect(),
-        Rows::Keys(keys),
-    ))
 }

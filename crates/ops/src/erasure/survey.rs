@@ -151,6 +151,7 @@ impl<'a> Surveyor<'a> {
 
     async fn look(&mut self) -> Result<Survey> {
         let (mut files, head) = Files::gather(self).await?;
+        self.cases.iter().try_for_each(|case| case.check_types(head.info()))?;
         let probe = self.engine.probe(self.eraser.name, head.clone(), self.eraser.cleaner.context);
         self.choose_identities(&files, head.as_ref()).await?;
         self.examine(&mut files, &probe, head.as_ref()).await?;

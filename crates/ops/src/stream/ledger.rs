@@ -48,6 +48,8 @@ pub(crate) struct Ledger {
 struct State {
     /// The name and id of each column.
     key: Vec<(String, i32)>,
+    /// How many of them are floats. The same text is another value once its column is a double.
+    floats: usize,
     sequence: Option<Sequence>,
     /// Oldest first.
     lists: Vec<List>,
@@ -138,13 +140,21 @@ impl Ledger {
     pub(super) fn bind_key(&mut self, table: &TableInfo, key: &[Field]) -> Result<()> {
         let is_same =
             |own: Vec<&Field>| own.iter().map(|it| &it.name).eq(key.iter().map(|it| &it.name));
+        let floats = key.iter().filter(|field| field.data_type == Type::Float).count();
         if self.state.key.is_empty() {
+            self.state.floats = floats;
             self.state.key = key.iter().map(|field| (field.name.clone(), field.id)).collect();
             self.is_changed = true;
         } else if !self.key(table).is_some_and(is_same) {
             let names = self.state.key.iter().map(|(name, _)| name).join(",");
             let message =
                 format!("the tombstones of {} are by the key {names}, in this order", table.name);
+            return Err(Error::invalid(message).with_hint(RESET));
+        } else if self.state.floats != floats {
+            let message = format!(
+                "the tombstones of {} are by a float, and events would miss them as doubles",
+                table.name
+            );
             return Err(Error::invalid(message).with_hint(RESET));
         }
         Ok(())

@@ -105,11 +105,9 @@ async fn erase(execution: &Execution, arguments: Arguments) -> Result<Output> {
     let mut failures = Vec::new();
     if order.is_immediate { &mut failures } else { &mut warnings }.extend(obstacles);
     if is_unknown {
-        let (said, what) = match &order.selection {
-            Selection::Keys(path, _) => {
-                (&mut failures, format!("none of the keys in {path} matches"))
-            }
-            Selection::Where(_) => (&mut warnings, "the condition does not match".to_owned()),
+        let (said, what) = match order.selection.list_name() {
+            Some(list) => (&mut failures, format!("none of the keys in {list} matches")),
+            None => (&mut warnings, "the condition does not match".to_owned()),
         };
         let recorded = if order.is_dry_run { "" } else { "; the request is recorded all the same" };
         said.push(format!("{what} any row of {}, live or dead{recorded}", found.name));

@@ -3,6 +3,7 @@
 mod crashes;
 mod obstacles;
 mod reach;
+mod types;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -12,6 +12,8 @@ use datafusion::optimizer::AnalyzerRule;
 use itertools::Itertools;
 use rowmark_table::{PADDED_KEY, pad};
 
+use crate::kernel::Kernel;
+
 #[derive(Debug)]
 pub(crate) struct PadLiterals;
 
@@ -73,4 +75,12 @@ pub(crate) fn pad_literals(expr: Expr, schema: &DFSchema) -> Result<Transformed<
         };
         Ok(padded.map_or(Transformed::no(part), Transformed::yes))
     })
+}
+
+/// The `text` of `rtrim(text)`.
+pub fn right_trimmed(expr: &Expr) -> Option<&Expr> {
+    let (Expr::ScalarFunction(call), kernel) = (expr, Kernel::of(expr)?) else { return None };
+    let [text, unwanted] = &call.args[..] else { return None };
+    let takes_spaces = unwanted.as_literal()?.try_as_str() == Some(Some(" "));
+    (kernel.identity().0 == "rtrim" && takes_spaces).then_some(text)
 }

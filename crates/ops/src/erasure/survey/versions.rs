@@ -2,12 +2,13 @@
 //! the equality deletes that name them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::iter::repeat;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
 use itertools::Itertools;
 use rowmark_engine::{Hit, Keys, Probe, Test, Tuple};
-use rowmark_table::{ErrorKind, LiveFile, Result, RowSet, Snapshot, Start, paddings};
+use rowmark_table::{ErrorKind, LiveFile, Result, RowSet, Snapshot, Start, TableInfo, paddings};
 
 use super::files::Files;
 use super::{Kind, Purpose, Surveyor};
@@ -91,7 +92,7 @@ impl Surveyor<'_> {
                 .commits()
                 .await?
                 .into_iter()
-                .filter_map(|commit| commit.audit.matched_by(&info.schema));
+                .filter_map(|commit| commit.audit.matched_by(info));
             keys.extend(
                 matched.map(|key| key.iter().map(|index| info.schema.fields[*index].id).collect()),
             );
@@ -128,7 +129,7 @@ impl Surveyor<'_> {
     ) -> Result<()> {
         let mut sets = std::mem::take(&mut self.identities.sets);
         for (columns, identity) in &mut sets {
-            self.follow(columns, identity, files, probe).await?;
+            self.follow(columns, identity, files, probe, head.info()).await?;
         }
         self.identities.sets = sets;
         let is_due = !std::mem::replace(&mut self.identities.has_read_updates, true);
@@ -179,6 +180,7 @@ impl Surveyor<'_> {
         identity: &mut Identity,
         files: &Files,
         probe: &Probe<'_>,
+        table: &TableInfo,
     ) -> Result<()> {
         // A condition on these columns alone has found all versions already.
         let is_wider = |owners: &Owners| {
@@ -197,6 +199,10 @@ impl Surveyor<'_> {
         if tuples.is_empty() {
             return Ok(());
         }
+        let forms = |key: &Tuple| paddings(key.clone(), columns, &table.padded);
+        let sought_as =
+            tuples.iter().flat_map(|key| forms(key).into_iter().zip(repeat(key.clone())));
+        let sought_as = sought_as.into_group_map();
         let is_wanted = |kind, key: &[i32]| {
             if kind == Kind::Keys { key == columns } else { identity.tells_versions }
         };
@@ -212,7 +218,8 @@ impl Surveyor<'_> {
             let met =
                 self.examined.get(&files.all[index].normal).map(|examined| examined.rows.values());
             if !met.into_iter().flatten().any(|rows| rows.contains(hit.position)) {
-                found.entry(index).or_default().push((hit.position, hit.values.to_vec()));
+                let keys = sought_as.get(hit.values).into_iter().flatten();
+                found.entry(index).or_default().extend(keys.map(|it| (hit.position, it.clone())));
             }
         };
         probe

@@ -1,5 +1,6 @@
 //! A key from outside finds its row, although the table has stored it in another form.
 
+use rowmark_table::local_path;
 use serde_json::json;
 
 use crate::configuration::Configuration;
@@ -9,6 +10,7 @@ use crate::warehouse::{Connection, Warehouse};
 on_delta!(
     a_char_equals_its_text_whether_or_not_it_was_padded,
     an_erasure_finds_a_char_key,
+    an_erasure_follows_a_char_key_to_earlier_versions,
     a_stream_finds_a_char_key,
     a_stream_finds_an_empty_partition_value,
     a_char_partition_is_named_without_its_padding,
@@ -77,6 +79,19 @@ async fn an_erasure_finds_a_char_key(on: Configuration) {
     }
 }
 
+async fn an_erasure_follows_a_char_key_to_earlier_versions(on: Configuration) {
+    for key in ["a", "b"] {
+        let (_warehouse, db) = mixed(on).await;
+        let file = format!("SELECT _file FROM t WHERE c = '{key}'");
+        let earlier = local_path(&db.rows(&file).await[0]).unwrap().to_owned();
+        let source = format!("(SELECT '{key}' AS c) s ON rtrim(t.c) = s.c");
+        db.run(&format!("MERGE INTO t USING {source} WHEN MATCHED THEN UPDATE SET seq = 7")).await;
+        db.run(&format!("CALL system.erase('t', 'seq = 7', {ERASE})")).await;
+        assert!(!earlier.exists(), "{key}");
+        assert_eq!(rows(&db).await.len(), 3);
+    }
+}
+
 async fn a_stream_finds_a_char_key(on: Configuration) {
     let (warehouse, db) = mixed(on).await;
     let events = [("a", 5, "D"), ("b", 5, "D"), ("x", 2, "U"), ("y", 2, "U"), ("y ", 3, "U")];
@@ -93,6 +108,9 @@ async fn a_stream_finds_an_empty_partition_value(on: Configuration) {
         apply(&warehouse, &db, &[("", seq, "U")]).await;
     }
     assert_eq!(rows(&db).await, ["NULL 2"]);
+    let keys = warehouse.input("keys.json", r#"{"c": "", "seq": 2}"#);
+    let erase = format!("CALL system.erase('t', keys => '{keys}', {ERASE})");
+    db.assert_refused(&erase, "the key has no value").await;
     apply(&warehouse, &db, &[("", 3, "D")]).await;
     assert_eq!(rows(&db).await, [""; 0]);
 }

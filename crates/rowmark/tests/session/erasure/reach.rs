@@ -9,6 +9,7 @@ use crate::intercept::{Step, intercept};
 
 on_every_configuration!(earlier_versions_of_a_row_go_too);
 on_both_formats!(
+    the_key_of_a_merge_may_be_renamed,
     a_value_may_live_on_in_another_row,
     a_row_that_arrives_meanwhile_is_found,
     a_column_that_the_table_has_lost_is_searched,
@@ -30,6 +31,23 @@ async fn earlier_versions_of_a_row_go_too(configuration: Configuration) {
         people.assert_gone().await;
         assert_eq!(people.files_with("maiden").await, [""; 0], "{change}");
     }
+}
+
+async fn the_key_of_a_merge_may_be_renamed(configuration: Configuration) {
+    // Version 3 would go by row ids.
+    let on = if configuration.is_delta() { configuration } else { Configuration::V2_MERGE_ON_READ };
+    let people = People::new(on).await;
+    let change = format!("UPDATE SET email = '{SUBJECT}'");
+    for sql in [
+        MAP_COLUMNS,
+        "INSERT INTO t VALUES (5, 'maiden@example.org', 1)",
+        &format!("MERGE INTO t USING (SELECT 5 AS id) s ON t.id = s.id WHEN MATCHED THEN {change}"),
+        "ALTER TABLE t RENAME COLUMN id TO number",
+    ] {
+        people.connection.run(sql).await;
+    }
+    people.erase(&format!("{WHERE}, now => true")).await;
+    assert_eq!(people.files_with("maiden").await, [""; 0]);
 }
 
 async fn a_value_may_live_on_in_another_row(configuration: Configuration) {
