@@ -72,7 +72,9 @@ impl Scratch {
     }
 
     async fn commit(&self, base: &Arc<dyn Snapshot>, change: Change) -> Result<()> {
-        let attempt = base.begin(Arc::new(change), self.env.storage.clone())?.attempt().await?;
+        let mut transaction = base.begin(Arc::new(change), self.env.storage.clone())?;
+        let attempt = transaction.attempt().await?;
+        transaction.tidy().await;
         assert!(matches!(attempt, Attempt::Committed), "{attempt:?}");
         Ok(())
     }
