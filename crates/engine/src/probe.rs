@@ -35,7 +35,7 @@ pub type Tuple = Vec<Option<Value>>;
 pub enum Test {
     Condition {
         expr: Box<ast::Expr>,
-        /// Names by which it may know columns that have others now, with their ids.
+        /// Names by which it knows columns that have others now, with their ids.
         former_names: Vec<(String, i32)>,
     },
     Keys(Arc<Keys>),

@@ -94,7 +94,12 @@ impl Eraser<'_> {
         let (journal, digest) = (Journal::new(own, secret.clone()), subject.digest(&secret)?);
         let mut earlier = journal.requests().await?;
         earlier.retain(|request| request.authorisation.digest == digest);
-        let open = earlier.iter().find(|request| request.state != State::Verified).cloned();
+        let mut open = None;
+        for request in earlier.iter().filter(|request| request.state != State::Verified) {
+            if journal.subject(request)?.has_columns_of(&subject, head.info()) {
+                open = open.or(Some(request.clone()));
+            }
+        }
         let request = open.clone().unwrap_or_else(|| self.new_request(&subject, digest, order));
         let mut cases = [Case::new(request, &subject, filter, head.info())?];
         let mut warnings = Vec::new();

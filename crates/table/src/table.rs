@@ -166,6 +166,7 @@ impl TableInfo {
         by_id(id)
             .or_else(|| by_id(mapped.find(|it| it.names.iter().any(|it| it == name))?.id?))
             .or_else(|| self.schema.fields.iter().find(|field| field.name == name))
+            .or_else(|| self.schema.fields.iter().find(|it| NameCase::Ignore.same(&it.name, name)))
     }
 }
 

@@ -17,21 +17,34 @@ use crate::spill::in_our_terms;
 type Visit<'a> = dyn FnMut(&str) + Send + 'a;
 
 impl Probe<'_> {
+    /// Whether the file has none of the table's columns, as after a `REPLACE` that gave them new ids.
+    pub async fn has_only_leftovers(&self, file: &DataFile) -> Result<bool> {
+        let columns = self.columns_in(file).await?;
+        Ok(!columns.is_empty() && columns.iter().all(|column| self.is_lost(column)))
+    }
+
     /// Returns `false` if there are such columns, and they cannot be read.
     pub async fn visit_leftovers(&self, file: &DataFile, visit: &mut Visit<'_>) -> Result<bool> {
-        let naming = self.head.beside(self.info.clone(), Vec::new(), None).naming();
-        let columns =
-            match Footer::load(&self.run.env, file).await.and_then(|it| it.columns(&naming)) {
-                // That shows when its rows are read.
-                Err(error) if is_lasting(&error) => return Ok(true),
-                columns => columns?,
-            };
+        let columns = self.columns_in(file).await?;
         let wanted =
             columns.iter().enumerate().filter(|(_, it)| self.has_leftovers(it)).collect_vec();
         match self.read_leftovers(file, &wanted, visit).await {
             Err(error) if is_lasting(&error) => Ok(false),
             outcome => outcome.map(|()| true),
         }
+    }
+
+    async fn columns_in(&self, file: &DataFile) -> Result<Vec<StoredColumn>> {
+        let naming = self.head.beside(self.info.clone(), Vec::new(), None).naming();
+        match Footer::load(&self.run.env, file).await.and_then(|it| it.columns(&naming)) {
+            // That shows when its rows are read.
+            Err(error) if is_lasting(&error) => Ok(Vec::new()),
+            columns => columns,
+        }
+    }
+
+    fn is_lost(&self, column: &StoredColumn) -> bool {
+        column.id.is_none_or(|id| self.info.schema.field(id).is_none())
     }
 
     async fn read_leftovers(
@@ -62,7 +75,7 @@ impl Probe<'_> {
     fn has_leftovers(&self, column: &StoredColumn) -> bool {
         let is_string =
             matches!(column.data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
-        is_string && column.id.is_none_or(|id| self.info.schema.field(id).is_none())
+        is_string && self.is_lost(column)
             || column.children.iter().any(|child| self.has_leftovers(child))
     }
 

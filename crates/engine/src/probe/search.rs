@@ -172,7 +172,11 @@ impl Search {
             former_names.iter().filter_map(|(name, id)| Some((name, &self.columns.get(id)?.0)));
         let renamed: HashMap<_, _> = renamed.collect();
         let aliases = renamed.iter().map(|(name, column)| (*column).clone().alias(*name));
-        let present = self.rows.schema().columns().into_iter().map(Expr::Column);
+        // Another column may have taken the name since.
+        let case = probe.run.settings.semantics.case;
+        let mut present = self.rows.schema().columns();
+        present.retain(|column| !renamed.keys().any(|name| case.same(name, &column.name)));
+        let present = present.into_iter().map(Expr::Column);
         let scope = LogicalPlanBuilder::from(self.rows.clone())
             .project(present.chain(aliases).collect_vec());
         let condition =

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use arrow::array::ArrayRef;
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::{cast, nullif};
 use arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use itertools::Itertools;
 use rowmark_engine::{Context, Engine, Intake, Tuple};
 use rowmark_table::{
     ArrowFlavor, Digest, Error, Field, NameCase, Result, RowKeys, Secret, Snapshot, StoredForm,
-    Type, UTC, Value, array_of, exact_cast, values_of,
+    Type, UTC, Value, array_of, values_of,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +33,8 @@ enum Unit {
     Decimal(u8),
     Float,
     Days,
-    /// The name of a type that cannot be widened.
+    Text,
+    /// The name of its type.
     Other(String),
 }
 
@@ -42,17 +45,24 @@ impl Unit {
             Type::Decimal { scale, .. } => Self::Decimal(*scale),
             Type::Float | Type::Double => Self::Float,
             Type::Date => Self::Days,
+            Type::String | Type::Uuid => Self::Text,
             other => Self::Other(other.to_string()),
         }
     }
 
-    fn widens_to(&self, to: &Type) -> bool {
+    /// Whether a value means the same in the type `to`, which a `REPLACE` can choose freely.
+    fn carries_over(&self, to: &Type) -> bool {
         match (self, to) {
-            (Self::Decimal(from), Type::Decimal { scale, .. }) => from <= scale,
-            (Self::Whole, Type::Decimal { .. } | Type::Double) => true,
+            (Self::Whole | Self::Decimal(_), _) if Self::of(to).is_number() => true,
             (Self::Days, Type::Timestamp { zoned, .. }) => !zoned,
+            (Self::Whole | Self::Decimal(_) | Self::Days, Type::String) => true,
+            (Self::Text, _) => !matches!(Self::of(to), Self::Other(_)),
             _ => Self::of(to) == *self,
         }
+    }
+
+    fn is_number(&self) -> bool {
+        matches!(self, Self::Whole | Self::Decimal(_) | Self::Float)
     }
 }
 
@@ -82,10 +92,10 @@ impl KeyList {
         if names.is_empty() {
             return Err(empty());
         }
-        // In the table's order, so that the list's own makes no difference.
-        let order =
-            table.schema.key_columns(&names, NameCase::Exact)?.into_iter().zip(0..).sorted();
-        let order = order.map(|(index, place)| (&own[index], place)).collect_vec();
+        // By name, so that neither the list's order nor the table's makes a difference.
+        let indexes = table.schema.key_columns(&names, NameCase::Exact)?;
+        let order = indexes.into_iter().map(|index| &own[index]).zip(0..);
+        let order = order.sorted_by_key(|(field, _)| &field.name).collect_vec();
         let form = head.write_rules().ok().map(|rules| StoredForm::of(table, &rules));
         let mut keys = BTreeSet::new();
         while let Some(portion) = taken.portions.try_next().await? {
@@ -114,14 +124,14 @@ impl KeyList {
         Ok((order.iter().map(|(it, _)| (it.name.clone(), it.id)).collect(), Self { units, keys }))
     }
 
-    /// The keys in the types that their `columns` have now.
+    /// The keys in the types that their `columns` have now, without those that no row can have.
     pub fn fitted(&self, columns: &[&Field]) -> Result<Vec<Tuple>> {
         if self.units.iter().zip(columns).all(|(unit, it)| *unit == Unit::of(&it.data_type)) {
             return Ok(self.keys.iter().cloned().collect());
         }
         let flavor = ArrowFlavor::Query { time_zone: UTC.into() };
         let fit = |(index, Field { name, data_type, .. }): (usize, &Field)| {
-            if !self.units[index].widens_to(data_type) {
+            if !self.units[index].carries_over(data_type) {
                 return Err(Error::invalid(format!(
                     "the column `{name}` has become a {data_type}"
                 )));
@@ -129,10 +139,19 @@ impl KeyList {
             if self.units[index] == Unit::of(data_type) {
                 return Ok(self.keys.iter().map(|key| key[index].clone()).collect());
             }
-            values_of(&exact_cast(&self.column(index)?, &flavor.data_type(data_type))?)
+            let then = self.column(index)?;
+            let now = cast(&then, &flavor.data_type(data_type))?;
+            // A rounded number would be somebody else's.
+            match self.units[index].is_number() {
+                true => {
+                    values_of(&nullif(&now, &distinct(&then, &cast(&now, then.data_type())?)?)?)
+                }
+                false => values_of(&now),
+            }
         };
         let columns: Vec<_> = columns.iter().copied().enumerate().map(fit).try_collect()?;
-        Ok(rows_of(&columns, self.keys.len()).collect())
+        let keys = rows_of(&columns, self.keys.len());
+        Ok(keys.filter(|key| key.iter().all(Option::is_some)).collect())
     }
 
     /// Sorted. They stay the same when a column is widened.
@@ -149,7 +168,7 @@ impl KeyList {
             (Unit::Days, _) => DataType::Date32,
             (Unit::Float, _) => DataType::Float64,
             (_, Some(Value::Boolean(_))) => DataType::Boolean,
-            (_, Some(Value::String(_))) => DataType::Utf8View,
+            (Unit::Text, _) => DataType::Utf8View,
             (_, Some(Value::Bytes(_))) => DataType::Binary,
             _ => DataType::Int64,
         };

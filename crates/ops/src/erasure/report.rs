@@ -79,9 +79,14 @@ impl Report {
             "earlier versions",
             "versions of a row from before it met the request, where the history no longer shows the change: the table has no row ids and no key",
         ));
+        let later = survey.blind.contains(&case).then_some((
+            "later rows",
+            "rows that came, or came back, after the request had hidden the subject: the table has lost a column of the request",
+        ));
         let unseen = UNSEEN
             .into_iter()
             .chain(versions)
+            .chain(later)
             .map(|(item, detail)| line("unseen", item, None, detail));
         Self([result].into_iter().chain(remains).chain(checked).chain(unseen).collect())
     }

@@ -125,6 +125,15 @@ impl Subject {
         Ok(format!("{:032x}", secret.hash(text.as_bytes())))
     }
 
+    /// The same names can have passed to other columns between the two.
+    pub fn has_columns_of(&self, other: &Self, table: &TableInfo) -> bool {
+        let ids = |it: &Self| -> BTreeMap<_, _> {
+            let now = |name, id| table.former_column(name, id).map(|field| field.id);
+            it.columns.iter().map(|(name, id)| (name.clone(), now(name, *id))).collect()
+        };
+        ids(self) == ids(other)
+    }
+
     fn zone(&self) -> String {
         if self.reads_instants {
             format!(" in the time zone {}", self.time_zone)
@@ -151,19 +160,18 @@ impl Subject {
 
     pub fn test(&self, table: &TableInfo) -> Result<Test> {
         let fields = self.fields(table)?;
-        let ids = fields.iter().map(|field| field.id).collect_vec();
         Ok(match &self.rows {
             Rows::Keys(list) => {
                 let tuples = list.fitted(&fields)?.into_iter().collect();
-                Test::Keys(Arc::new(Keys { columns: ids, tuples }))
+                let columns = fields.iter().map(|field| field.id).collect();
+                Test::Keys(Arc::new(Keys { columns, tuples }))
             }
             Rows::Where(sql) => {
-                let named = self.columns.iter().map(|(name, _)| name.clone()).zip(ids);
-                let former_names =
-                    named.filter(|(name, _)| table.schema.fields.iter().all(|it| it.name != *name));
+                let renamed =
+                    self.columns.iter().zip(fields).filter(|((name, _), it)| it.name != *name);
                 Test::Condition {
                     expr: Box::new(parse_expression(sql)?),
-                    former_names: former_names.collect(),
+                    former_names: renamed.map(|((name, _), it)| (name.clone(), it.id)).collect(),
                 }
             }
         })
@@ -171,15 +179,8 @@ impl Subject {
 
     fn fields<'a>(&self, table: &'a TableInfo) -> Result<Vec<&'a Field>> {
         let field_of = |(name, id): &(String, i32)| {
-            let refusal =
-                |what| Err(Error::invalid(format!("the column `{name}` has been {what}")));
-            let Some(field) = table.former_column(name, *id) else { return refusal("dropped") };
-            let is_taken =
-                table.schema.fields.iter().any(|it| it.name == *name && it.id != field.id);
-            if is_taken && matches!(self.rows, Rows::Where(_)) {
-                return refusal("renamed, and another has its name now");
-            }
-            Ok(field)
+            let dropped = || Error::invalid(format!("the column `{name}` has been dropped"));
+            table.former_column(name, *id).ok_or_else(dropped)
         };
         self.columns.iter().map(field_of).collect()
     }
@@ -205,6 +206,10 @@ impl Case {
         };
         let schema = Some(table.schema.clone());
         Ok(Self { request, test, filter, columns, values, padded, schema })
+    }
+
+    pub fn has_only_known_files(&self) -> bool {
+        self.schema.is_none()
     }
 
     /// In another type, its values would stand for other rows.

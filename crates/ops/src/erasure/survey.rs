@@ -13,6 +13,7 @@ mod versions;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rowmark_engine::{Engine, Tuple};
 use rowmark_table::{Digest, Error, Normal, Reference, Result, RowSet, Snapshot, TableInfo};
 
@@ -67,6 +68,8 @@ pub(super) struct Survey {
     pub checked: BTreeMap<Kind, u64>,
     /// Whether the table has a way to tell the versions of one row.
     pub follows_versions: bool,
+    /// The cases whose rows can no longer be told from others.
+    pub blind: Owners,
 }
 
 pub(super) struct Finding {
@@ -177,6 +180,7 @@ impl<'a> Surveyor<'a> {
             live_counts,
             stream_keys: self.stream_keys(),
             checked,
+            blind: self.cases.iter().positions(Case::has_only_known_files).collect(),
             follows_versions: self.identities.has_any(),
             head,
         };

@@ -48,8 +48,8 @@ pub(crate) struct Ledger {
 struct State {
     /// The name and id of each column.
     key: Vec<(String, i32)>,
-    /// How many of them are floats. The same text is another value once its column is a double.
-    floats: usize,
+    /// For each of them, its [`key_kind`].
+    kinds: Vec<String>,
     sequence: Option<Sequence>,
     /// Oldest first.
     lists: Vec<List>,
@@ -73,6 +73,19 @@ struct List {
     hashes: HashList,
     /// When the last of its keys was deleted.
     deleted_ms: Option<i64>,
+}
+
+/// A key keeps its hash when its column goes from the first kind to the second.
+const HASHED_ALIKE: [(&str, &str); 3] =
+    [("integer", "decimal"), ("integer", "double"), ("date", "timestamp_ntz")];
+
+/// The same for all types in which an event's key has the same hash.
+fn key_kind(data_type: &Type) -> String {
+    match data_type {
+        Type::Byte | Type::Short | Type::Int | Type::Long => "integer".into(),
+        Type::Decimal { .. } => "decimal".into(),
+        other => other.to_string(),
+    }
 }
 
 /// No key's bytes start like these.
@@ -140,9 +153,7 @@ impl Ledger {
     pub(super) fn bind_key(&mut self, table: &TableInfo, key: &[Field]) -> Result<()> {
         let is_same =
             |own: Vec<&Field>| own.iter().map(|it| &it.name).eq(key.iter().map(|it| &it.name));
-        let floats = key.iter().filter(|field| field.data_type == Type::Float).count();
         if self.state.key.is_empty() {
-            self.state.floats = floats;
             self.state.key = key.iter().map(|field| (field.name.clone(), field.id)).collect();
             self.is_changed = true;
         } else if !self.key(table).is_some_and(is_same) {
@@ -150,13 +161,19 @@ impl Ledger {
             let message =
                 format!("the tombstones of {} are by the key {names}, in this order", table.name);
             return Err(Error::invalid(message).with_hint(RESET));
-        } else if self.state.floats != floats {
-            let message = format!(
-                "the tombstones of {} are by a float, and events would miss them as doubles",
-                table.name
-            );
-            return Err(Error::invalid(message).with_hint(RESET));
         }
+        let kinds = key.iter().map(|field| key_kind(&field.data_type)).collect_vec();
+        for (then, now, field) in itertools::izip!(&self.state.kinds, &kinds, key) {
+            if then != now && !HASHED_ALIKE.contains(&(then, now)) {
+                let message = format!(
+                    "the tombstones of {} have `{}` as {then}, and would not stop events that have it as {now}",
+                    table.name, field.name
+                );
+                return Err(Error::invalid(message).with_hint(RESET));
+            }
+        }
+        self.is_changed |= self.state.kinds != kinds;
+        self.state.kinds = kinds;
         Ok(())
     }
 

@@ -224,6 +224,15 @@ impl Surveyor<'_> {
                 "has an identifying value in a column that the table does not have",
             );
         }
+        if file.kind == Kind::Rows
+            && self.purpose != Purpose::Erasure
+            && probe.has_only_leftovers(&described).await?
+        {
+            examined.suspect(
+                (0..self.cases.len()).collect(),
+                "has none of the table's present columns, so it may hold the subject",
+            );
+        }
         examined.file = Some(described);
         Ok(examined)
     }

@@ -13,6 +13,9 @@ on_both_formats!(
     a_value_may_live_on_in_another_row,
     a_row_that_arrives_meanwhile_is_found,
     a_column_that_the_table_has_lost_is_searched,
+    a_number_goes_from_before_a_replacement,
+    a_request_keeps_its_columns_when_their_names_are_swapped,
+    a_key_list_is_the_same_in_a_reordered_table,
     a_request_outlives_its_column
 );
 
@@ -106,11 +109,48 @@ async fn a_column_that_the_table_has_lost_is_searched(configuration: Configurati
     }
 }
 
+async fn a_number_goes_from_before_a_replacement(configuration: Configuration) {
+    let people = People::new(configuration).await;
+    let using = configuration.using_with("'delta.columnMapping.mode' = 'name'");
+    let replace = format!("CREATE OR REPLACE TABLE t {using} AS SELECT * FROM t WHERE id <> 2");
+    people.connection.run(&replace).await;
+    people.erase("where => 'id = 2', now => true").await;
+    people.assert_gone().await;
+}
+
+async fn a_request_keeps_its_columns_when_their_names_are_swapped(configuration: Configuration) {
+    let people = People::new(configuration).await;
+    people.connection.run(MAP_COLUMNS).await;
+    people.erase("where => 'id = 2'").await;
+    people.connection.run("INSERT INTO t VALUES (2, 'late', 1), (5, 'other', 2)").await;
+    for (from, to) in [("id", "spare"), ("seq", "id"), ("spare", "seq")] {
+        people.connection.run(&format!("ALTER TABLE t RENAME COLUMN {from} TO {to}")).await;
+    }
+    people.erase("where => 'id = 2', now => true").await;
+    assert_eq!(people.connection.rows("SELECT seq FROM t").await, ["1", "2", "3", "4"]);
+    people.complete().await;
+    assert_eq!(people.connection.rows("SELECT seq FROM t").await, ["1", "3", "4"]);
+}
+
+async fn a_key_list_is_the_same_in_a_reordered_table(configuration: Configuration) {
+    let people = People::new(configuration).await;
+    let keys = format!("keys => '{}'", people.warehouse.input("keys.csv", "id,seq\n2,1\n"));
+    let request = people.erase(&format!("{keys}, now => true")).await;
+    people.connection.run("ALTER TABLE t ALTER COLUMN seq FIRST").await;
+    let verify = format!("CALL system.verify('t', '{}', {keys})", request["request"]);
+    assert_eq!(people.connection.run(&verify).await.failure(), None);
+}
+
 async fn a_request_outlives_its_column(configuration: Configuration) {
     let people = People::new(configuration).await;
     people.connection.run(MAP_COLUMNS).await;
-    people.erase(WHERE).await;
+    let request = people.erase(WHERE).await;
     people.connection.run("ALTER TABLE t DROP COLUMN email").await;
+    let report = people
+        .connection
+        .records(&format!("CALL system.verify('t', '{}')", request["request"]))
+        .await;
+    assert!(report.iter().any(|line| line["item"] == "later rows"));
     people.complete().await;
     assert_eq!(people.states().await, ["verified"]);
     assert_eq!(people.files_with(SUBJECT).await, [""; 0]);

@@ -11,7 +11,8 @@ use crate::warehouse::{Connection, Warehouse, assert_has};
 on_both_formats!(
     a_condition_in_another_time_zone_is_another_subject,
     a_float_that_does_not_match_gets_no_tombstone,
-    a_stream_refuses_a_float_key_that_has_become_a_double
+    a_stream_refuses_a_key_that_its_tombstones_would_miss,
+    a_key_list_follows_its_column_into_a_replaced_table,
 );
 
 const DELTA: Configuration = Configuration::DELTA_MERGE_ON_READ;
@@ -107,9 +108,39 @@ async fn a_float_that_does_not_match_gets_no_tombstone(on: Configuration) {
     assert_eq!(db.rows("SELECT n FROM t").await, ["2"]);
 }
 
-async fn a_stream_refuses_a_float_key_that_has_become_a_double(on: Configuration) {
-    let (warehouse, db) = table(on, "FLOAT", &[]).await;
-    db.run(&apply(&warehouse, "0.1,1")).await;
-    db.run("ALTER TABLE t ALTER COLUMN k TYPE DOUBLE").await;
-    db.assert_refused(&apply(&warehouse, "0.1,2"), "by a float").await;
+fn replace(on: Configuration, of: &str) -> String {
+    format!("CREATE OR REPLACE TABLE t {} AS SELECT CAST(k AS {of}) AS K, n FROM t", on.using())
+}
+
+async fn a_stream_refuses_a_key_that_its_tombstones_would_miss(on: Configuration) {
+    for (from, to) in [("FLOAT", "DOUBLE"), ("STRING", "INT"), ("INT", "STRING")] {
+        let (warehouse, db) = table(on, from, &[]).await;
+        db.run(&apply(&warehouse, "7,1")).await;
+        db.run(&replace(on, to)).await;
+        db.assert_refused(&apply(&warehouse, "7,2"), "would not stop events").await;
+    }
+    for (from, to, key) in [("INT", "DECIMAL(12,2)", "7"), ("DATE", "TIMESTAMP_NTZ", "2024-01-02")]
+    {
+        let (warehouse, db) = table(on, from, &[]).await;
+        db.run(&apply(&warehouse, &format!("{key},1"))).await;
+        db.run(&erase(&key_list(&warehouse, key))).await;
+        db.run(&replace(on, to)).await;
+        db.run(&apply(&warehouse, &format!("{key},2"))).await;
+        assert_eq!(db.rows("SELECT n FROM t").await, [""; 0], "{to}");
+    }
+}
+
+async fn a_key_list_follows_its_column_into_a_replaced_table(on: Configuration) {
+    for (from, to, subject, left) in [
+        ("INT", "STRING", "7", &["1"][..]),
+        ("STRING", "BIGINT", "7", &["1"]),
+        ("DECIMAL(3,1)", "INT", "3.2", &["1", "2"]),
+    ] {
+        let (warehouse, db) = table(on, from, &[subject, "3"]).await;
+        db.run(&erase(&key_list(&warehouse, subject))).await;
+        db.run(&format!("INSERT INTO t VALUES (CAST('{subject}' AS {from}), 2)")).await;
+        db.run(&replace(on, to)).await;
+        assert_eq!(db.run(COMPLETE).await.failure(), None);
+        assert_eq!(db.rows("SELECT n FROM t").await, left, "{from} to {to}");
+    }
 }
