@@ -249,6 +249,15 @@ impl Eraser<'_> {
             Err(error)
                 if error.kind() == ErrorKind::InvalidInput && request.state >= State::Hidden =>
             {
+                let (history, since_ms) =
+                    (head.history(None).await?, request.authorisation.time_ms);
+                let mut later = history.iter().filter(|commit| commit.time_ms >= since_ms);
+                if later.any(|commit| commit.operation.as_deref() == Some("RESTORE")) {
+                    return Err(Error::invalid(format!(
+                        "{}, and a RESTORE may have brought the rows back; add the column again, with the subject's values",
+                        error.message()
+                    )));
+                }
                 Case::of_known_files(request)
             }
             filter => Case::new(request, subject, filter?, head.info()),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{People, SUBJECT, WHERE, erase_now};
+use super::{COMPLETE, People, SUBJECT, WHERE, erase_now};
 use crate::configuration::Configuration;
 use crate::intercept::{Step, intercept};
+use crate::warehouse::assert_has;
 
 on_every_configuration!(earlier_versions_of_a_row_go_too);
 on_both_formats!(
@@ -16,6 +17,7 @@ on_both_formats!(
     a_number_goes_from_before_a_replacement,
     a_request_keeps_its_columns_when_their_names_are_swapped,
     a_key_list_is_the_same_in_a_reordered_table,
+    a_restored_row_without_its_column_keeps_the_request_open,
     a_request_outlives_its_column
 );
 
@@ -139,6 +141,24 @@ async fn a_key_list_is_the_same_in_a_reordered_table(configuration: Configuratio
     people.connection.run("ALTER TABLE t ALTER COLUMN seq FIRST").await;
     let verify = format!("CALL system.verify('t', '{}', {keys})", request["request"]);
     assert_eq!(people.connection.run(&verify).await.failure(), None);
+}
+
+async fn a_restored_row_without_its_column_keeps_the_request_open(configuration: Configuration) {
+    let people = People::new(configuration).await;
+    let db = &people.connection;
+    db.run(MAP_COLUMNS).await;
+    let version = db.records("DESCRIBE HISTORY t").await[0]["version"].clone();
+    people.erase(WHERE).await;
+    db.run(&format!("RESTORE t VERSION AS OF {version}")).await;
+    people.warehouse.stamp_files().await;
+    db.run("ALTER TABLE t DROP COLUMN email").await;
+    assert_has(&db.failure(COMPLETE).await, "a RESTORE may have brought the rows back");
+
+    db.run("ALTER TABLE t ADD COLUMN email STRING").await;
+    db.run(&format!("UPDATE t SET email = '{SUBJECT}' WHERE id = 2")).await;
+    people.complete().await;
+    assert_eq!(people.files_with(SUBJECT).await, [""; 0]);
+    assert_eq!(db.rows("SELECT id FROM t").await, ["1", "3", "4"]);
 }
 
 async fn a_request_outlives_its_column(configuration: Configuration) {
