@@ -24,10 +24,7 @@ impl AnalyzerRule for PadLiterals {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let padded = plan.transform_up_with_subqueries(|node| {
-            let has_padding = |input: &&LogicalPlan| {
-                input.schema().fields().iter().any(|it| it.metadata().contains_key(PADDED_KEY))
-            };
-            if !node.inputs().iter().any(has_padding) {
+            if !node.inputs().iter().any(|input| has_padding(input.schema())) {
                 return Ok(Transformed::no(node));
             }
             let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
@@ -40,7 +37,14 @@ impl AnalyzerRule for PadLiterals {
     }
 }
 
+fn has_padding(schema: &DFSchema) -> bool {
+    schema.fields().iter().any(|field| field.metadata().contains_key(PADDED_KEY))
+}
+
 pub(crate) fn pad_literals(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    if !has_padding(schema) {
+        return Ok(Transformed::no(expr));
+    }
     // Writers other than Spark do not pad, so equality also goes by the literal without spaces.
     let forms = |column: &Expr, literal: &Expr| {
         let field = schema.qualified_field_from_column(column.try_as_col()?).ok()?.1;
@@ -60,8 +64,7 @@ pub(crate) fn pad_literals(expr: Expr, schema: &DFSchema) -> Result<Transformed<
     expr.transform_up(|part| {
         let padded = match &part {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if op.negate().is_some() => {
-                let mirrored = if op == &Operator::IsDistinctFrom { Some(*op) } else { op.swap() };
-                comparison(left, *op, right).or_else(|| comparison(right, mirrored?, left))
+                comparison(left, *op, right).or_else(|| comparison(right, op.swap()?, left))
             }
             Expr::InList(InList { expr, list, negated })
                 if list.iter().any(|item| forms(expr, item).is_some()) =>
